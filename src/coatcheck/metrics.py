@@ -21,6 +21,7 @@ STAGE_SECONDS = Histogram(
 STAGE_READY = Gauge("coatcheck_stage_ready", "Whether a stage has joined its consumer group.", ["stage"])
 LAG = Gauge("coatcheck_consumer_lag", "Records that are not finished, in this worker's partitions.", ["stage", "topic"])
 KAFKA_SILENCE = Gauge("coatcheck_kafka_silence_seconds", "Time since Kafka last answered a probe.", ["stage"])
+LOST_RECORDS = Counter("coatcheck_lost_records", "Records that Kafka removed before they were read.", ["stage"])
 DEAD_LETTERS = Counter("coatcheck_dead_letters", "Records that were refused.", ["stage", "fault", "reason"])
 
 MASKED = Counter("coatcheck_masked_requests", "Requests that were masked.", ["tier"])

@@ -11,6 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 from pydantic import (
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
     FilePath,
@@ -75,20 +76,36 @@ def _secret(inline: SecretStr | None, file: Path | None, setting: str) -> str | 
     return secret
 
 
-class Server(Section):
-    """How to trust a server, and how to sign in to it."""
+def _hosts_and_ports(given: object) -> str:
+    servers = [str(server).strip() for server in (given if isinstance(given, list) else str(given).split(","))]
+    found = [re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\]):([0-9]{1,5})", server) for server in servers]
+    if not found or not all(server and 0 < int(server[1]) < 65536 for server in found):
+        raise ValueError("should be host:port, or several with commas between them")
+    return ",".join(servers)
+
+
+Addresses = Annotated[str, BeforeValidator(_hosts_and_ports)]
+
+
+class Account(Section):
+    """How to sign in to a server."""
 
     section: ClassVar[str]
 
-    ca_file: FilePath | None = None
-    cert_file: FilePath | None = None
-    key_file: FilePath | None = None
     username: str | None = None
     password: SecretStr | None = None
     password_file: FilePath | None = None
 
     def read_password(self) -> str | None:
         return _secret(self.password, self.password_file, f"{self.section}.password_file")
+
+
+class Server(Account):
+    """How to trust a server, and how to sign in to it."""
+
+    ca_file: FilePath | None = None
+    cert_file: FilePath | None = None
+    key_file: FilePath | None = None
 
     @model_validator(mode="after")
     def _key_has_certificate(self) -> Self:
@@ -100,20 +117,11 @@ class Server(Section):
 class KafkaSettings(Server):
     section = "kafka"
 
-    servers: str = "localhost:9092"
+    servers: Addresses = "localhost:9092"
     tls: bool | None = None
     """Unset, TLS is on as soon as there is a certificate or a password to protect."""
     sasl_mechanism: Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], _IN_ANY_CASE] | None = None
     session_timeout: PositiveFloat = 8
-
-    @field_validator("servers", mode="before")
-    @classmethod
-    def _hosts_and_ports(cls, given: object) -> str:
-        servers = [str(server).strip() for server in (given if isinstance(given, list) else str(given).split(","))]
-        found = [re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\]):([0-9]{1,5})", server) for server in servers]
-        if not found or not all(server and 0 < int(server[1]) < 65536 for server in found):
-            raise ValueError("should be host:port, or several with commas between them")
-        return ",".join(servers)
 
     @model_validator(mode="after")
     def _whole_credentials(self) -> Self:
@@ -125,13 +133,25 @@ class KafkaSettings(Server):
         return self
 
 
+class SentinelSettings(Account):
+    section = "redis.sentinel"
+
+    servers: Addresses | None = None
+    primary: str = "mymaster"
+    """The name under which the Sentinels monitor Redis."""
+
+
 class RedisSettings(Server):
     section = "redis"
 
     url: SecretStr = SecretStr("redis://localhost:6379")
     timeout: PositiveFloat = 3
-    patience: float = Field(default=5, ge=0)
+    patience: float = Field(default=45, ge=0)
     """How long the mask stage waits out an outage before it refuses requests."""
+    sentinel: SentinelSettings = SentinelSettings()
+    tenant_quota: ByteSize | None = None
+    """How much of Redis one tenant may fill. Unset, it is half of the memory that Redis has."""
+    tenant_quotas: dict[str, ByteSize] = {}
 
     @model_validator(mode="after")
     def _scheme_fits(self) -> Self:

@@ -7,12 +7,17 @@ from dataclasses import dataclass
 from itertools import islice
 
 from coatcheck.engine.progress import Progress
+from coatcheck.wire.envelope import CORRELATION_HEADER
 
 CHUNK_RECORDS = 128
 CHUNK_BYTES = 192 * 1024
 _LEAST_SHARE = 12
 _OVERHEAD_BYTES = 600
-_TRACEPARENT = re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+# The headers that are handed on from a record to its output. Neither has room for a value.
+_HANDED_ON = {
+    "traceparent": re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}"),
+    CORRELATION_HEADER: re.compile(rb"[0-9a-f]{32}"),
+}
 
 Headers = Sequence[tuple[str, bytes]]
 
@@ -28,6 +33,8 @@ class Record:
     headers: Headers
     progress: Progress
     fetched_at: float
+    has_broker_time: bool = False
+    """The broker set `timestamp`, and not the producer, whose clock may be wrong."""
 
     @property
     def origin(self) -> str:
@@ -39,13 +46,13 @@ class Record:
 
     @property
     def trace(self) -> Headers:
-        """The W3C trace context: the one header that is handed on, as it has no room for a value."""
+        """The headers that follow a request from stage to stage, and into its response."""
         if not self.headers:
             return ()
         return [
             (name, value)
             for name, value in self.headers
-            if name == "traceparent" and _TRACEPARENT.fullmatch(value or b"")
+            if name in _HANDED_ON and _HANDED_ON[name].fullmatch(value or b"")
         ]
 
 

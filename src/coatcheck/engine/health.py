@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from typing import Protocol
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -14,13 +15,27 @@ from coatcheck.settings import MetricsSettings
 log = logging.getLogger(__name__)
 
 
+class Dependency(Protocol):
+    """A server besides Kafka that the stages cannot work without."""
+
+    fault: str | None
+    """Why it is not usable right now."""
+
+    async def start(self) -> None:
+        """Returns once the stages may take partitions. Raises if they never may."""
+
+
 @asynccontextmanager
-async def serving_health(runners: Sequence[Runner], expected: int, settings: MetricsSettings) -> AsyncIterator[None]:
+async def serving_health(
+    runners: Sequence[Runner], expected: int, settings: MetricsSettings, store: Dependency | None
+) -> AsyncIterator[None]:
     async def live(_: web.Request) -> web.Response:
         stuck = [runner.stage.name for runner in runners if runner.stuck]
         return web.Response(status=503, text=f"stuck: {', '.join(stuck)}\n") if stuck else web.Response(text="ok\n")
 
     async def ready(_: web.Request) -> web.Response:
+        if store and store.fault:
+            return web.Response(status=503, text=f"{store.fault}\n")
         if sum(runner.intake.assigned for runner in runners) < expected:
             return web.Response(status=503, text="waiting for partitions\n")
         return web.Response(text="ok\n")

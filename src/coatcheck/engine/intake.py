@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 COMMIT_INTERVAL = 0.2
 _PROBE_INTERVAL = 5
 _CAREFUL_RECORDS = 2000
+_LOG_APPEND_TIME = 1
 
 
 def consumer_options(group: str, settings: KafkaSettings) -> dict[str, object]:
@@ -99,6 +100,7 @@ class Intake(ConsumerRebalanceListener):  # type: ignore[misc]
                     if progress.admit(raw.offset):
                         place = raw.topic, raw.partition, raw.offset, raw.timestamp
                         record = Record(*place, raw.key, raw.value or b"", raw.headers, progress, now)
+                        record.has_broker_time = raw.timestamp_type == _LOG_APPEND_TIME
                         self._room -= record.weight
                         self._backlog.add(record)
             self._has_records.set()

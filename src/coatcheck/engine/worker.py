@@ -13,7 +13,7 @@ from coatcheck.engine.chunk import Stage
 from coatcheck.engine.connection import connected
 from coatcheck.engine.faust_app import faust_app
 from coatcheck.engine.groups import group_of
-from coatcheck.engine.health import serving_health
+from coatcheck.engine.health import Dependency, serving_health
 from coatcheck.engine.intake import Intake, consumer_options
 from coatcheck.engine.outbox import Outbox
 from coatcheck.engine.runner import Runner
@@ -28,17 +28,21 @@ Chore = Callable[[Outbox], Coroutine[Any, Any, None]]
 """Background work that lasts as long as the worker."""
 
 
-async def serve(stages: Sequence[Stage], settings: Settings, chores: Sequence[Chore] = ()) -> None:
+async def serve(
+    stages: Sequence[Stage], settings: Settings, chores: Sequence[Chore] = (), store: Dependency | None = None
+) -> None:
     """Runs until SIGTERM or SIGINT. Raises what a stage could not deal with, and then commits nothing more."""
     loop = asyncio.get_running_loop()
     stopped: asyncio.Future[None] = loop.create_future()
     runners: list[Runner] = []
-    async with serving_health(runners, len(stages), settings.metrics), AsyncExitStack() as stack:
+    async with serving_health(runners, len(stages), settings.metrics, store), AsyncExitStack() as stack:
         outbox = await stack.enter_async_context(Outbox.open(settings.kafka))
         if missing := await outbox.missing({stage.topic for stage in stages}):
             raise CoatcheckError(
                 f"topic {min(missing)} does not exist or is not ours to read: run `coatcheck topics apply`"
             )
+        if store:
+            await store.start()
         for stage in stages:
             options = consumer_options(group_of(stage.name), settings.kafka)
             consumer = await stack.enter_async_context(connected(AIOKafkaConsumer, settings.kafka, **options))
