@@ -248,7 +248,8 @@ class Settings(Section):
     conversation_days: PositiveFloat = 30
     reembed_concurrency: int = Field(default=4, ge=1, le=32)
     reembed_retry_after: PositiveFloat = 300
-    shutdown_grace: float = Field(default=20, ge=0)
+    shutdown_grace: float = Field(default=630, ge=0)
+    """Longer than a provider call may take by default, so that a restart cuts none short."""
     log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], _IN_ANY_CASE] = "INFO"
 
     def master_keys(self) -> MasterKeys:

@@ -118,16 +118,22 @@ class Server(ABC):
 
 
 class Kafka(Server):
-    """One KRaft node. `properties` override the broker's settings."""
+    """One KRaft node. `properties` override the broker's settings. Nodes of one cluster share a `cluster_id`."""
 
     name = "Kafka"
 
     def __init__(
-        self, directory: Path | str, *, port: int | None = None, properties: Mapping[str, object] | None = None
+        self,
+        directory: Path | str,
+        *,
+        port: int | None = None,
+        properties: Mapping[str, object] | None = None,
+        cluster_id: uuid.UUID | None = None,
     ) -> None:
         super().__init__(directory, port)
         self.address = f"{LOOPBACK}:{self.port}"
         self._properties = properties or {}
+        self._cluster_id = cluster_id or uuid.uuid4()
 
     def _prepare(self) -> list[str | Path]:
         controller = f"{LOOPBACK}:{free_port()}"
@@ -142,7 +148,7 @@ class Kafka(Server):
         write_private(self.directory / "server.properties", "".join(f"{k}={v}\n" for k, v in properties.items()))
         java = kafka_java()
         if not (self.directory / "data" / "meta.properties").exists():
-            cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+            cluster_id = base64.urlsafe_b64encode(self._cluster_id.bytes).decode().rstrip("=")
             tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}", "--config=server.properties"]
             Child("Formatting Kafka's storage", [*java, *tool], self.log).finish()
         return [*java, "kafka.Kafka", "server.properties"]
