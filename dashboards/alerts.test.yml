@@ -65,6 +65,27 @@ tests:
           - labels: ALERTS{alertname="CoatcheckKafkaSilent", alertstate="firing", severity="critical"}
             value: 1
 
+  - name: One lost record is enough, also on a worker's first scrape; an old loss is not, even after a gap in scrapes
+    interval: 1m
+    input_series:
+      - {series: 'coatcheck_lost_records_total{stage="mask", instance="running"}', values: 0 1x54 2x5}
+      - {series: 'coatcheck_lost_records_total{stage="unmask", instance="new"}', values: _x58 7x2}
+      - {series: 'coatcheck_lost_records_total{stage="provider", instance="restarted"}', values: 3x60}
+      - {series: 'process_start_time_seconds{instance="restarted"}', values: 1x54 2x5}
+      - {series: 'coatcheck_lost_records_total{stage="control", instance="unscraped"}', values: 4x30 _x20 4x9}
+      - {series: 'coatcheck_lost_records_total{stage="reembed", instance="new"}', values: _x58 0x2}
+    alert_rule_test: [{alertname: CoatcheckRecordsLost, eval_time: 29m, exp_alerts: []}]
+    promql_expr_test:
+      - expr: ALERTS{alertname="CoatcheckRecordsLost"}
+        eval_time: 58m
+        exp_samples:
+          - labels: ALERTS{alertname="CoatcheckRecordsLost", alertstate="firing", severity="critical", stage="mask"}
+            value: 1
+          - labels: ALERTS{alertname="CoatcheckRecordsLost", alertstate="firing", severity="critical", stage="unmask"}
+            value: 1
+          - labels: ALERTS{alertname="CoatcheckRecordsLost", alertstate="firing", severity="critical", stage="provider"}
+            value: 1
+
   - name: A busy stage may have a long queue, and providers are slow; a stalled stage may have none
     interval: 1m
     input_series:

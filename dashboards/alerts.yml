@@ -39,6 +39,22 @@ groups:
           summary: Kafka has not answered a worker for {{ $value | humanizeDuration }}.
           runbook_url: docs/runbook.md#coatcheckkafkasilent
 
+      # A worker finds most losses as it starts, before its first scrape, and increase() misses those. So a count also
+      # fires if its series is new, or if its worker has restarted under the same address.
+      - alert: CoatcheckRecordsLost
+        expr: |
+          sum by (stage) (
+            increase(coatcheck_lost_records_total[15m]) > 0
+            or (max_over_time(coatcheck_lost_records_total[15m]) > 0
+                unless last_over_time(coatcheck_lost_records_total[1d] offset 15m))
+            or (coatcheck_lost_records_total > 0
+                and on (job, instance) changes(process_start_time_seconds[15m]) > 0)
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: Kafka removed records before the stage {{ $labels.stage }} had read them.
+          runbook_url: docs/runbook.md#coatcheckrecordslost
+
       # Lag as seconds of work, so that one threshold fits any size of deployment. A stalled stage gives infinity.
       - alert: CoatcheckStageBehind
         expr: |

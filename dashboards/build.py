@@ -72,6 +72,8 @@ def service_health():
                   {"{{stage}}": "sum by (stage) (coatcheck_stage_ready)"}),
             graph("Kafka's silence", "s", "Workers ask every 5 seconds.",
                   {"{{stage}}": "max by (stage) (coatcheck_kafka_silence_seconds)"}),
+            graph("Lost records", "short", "Removed by Kafka before they were read, since each worker started.",
+                  {"{{stage}}": "sum by (stage) (coatcheck_lost_records_total)"}),
         ],
         "Providers": [
             graph("Requests", "reqps", "By their outcome after all retries.",

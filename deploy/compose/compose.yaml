@@ -20,8 +20,8 @@ x-coatcheck: &coatcheck
 
 x-worker: &worker
   <<: *coatcheck
-  # shutdown_grace, and time to leave the consumer group.
-  stop_grace_period: 30s
+  # shutdown_grace, and time to leave the consumer group. A worker with nothing in hand leaves at once.
+  stop_grace_period: 645s
   mem_limit: 800m
   healthcheck:
     test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:9464/healthz')"]

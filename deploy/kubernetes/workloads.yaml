@@ -16,8 +16,8 @@ items:
             automountServiceAccountToken: false
             # A service named coatcheck-* would add variables that read as settings.
             enableServiceLinks: false
-            # shutdown_grace, and time to leave the consumer group.
-            terminationGracePeriodSeconds: 30
+            # shutdown_grace, and time to leave the consumer group. A worker with nothing in hand leaves at once.
+            terminationGracePeriodSeconds: 645
             securityContext: {runAsNonRoot: true, runAsUser: 10001, seccompProfile: {type: RuntimeDefault}}
           restartPolicy: Never
           containers:
@@ -44,6 +44,8 @@ items:
     kind: Deployment
     metadata: {name: mask}
     spec:
+      # No pod is stopped until its successor is ready.
+      strategy: &surge {type: RollingUpdate, rollingUpdate: {maxSurge: 25%, maxUnavailable: 0}}
       selector: {matchLabels: {app.kubernetes.io/component: mask}}
       template:
         metadata: {labels: {app.kubernetes.io/name: coatcheck, app.kubernetes.io/component: mask}}
@@ -52,6 +54,7 @@ items:
           containers:
             - <<: *container
               ports: &ports [{name: metrics, containerPort: 9464}]
+              # A worker that waits for Redis is alive but not ready, so only the readiness probe asks /readyz.
               startupProbe: &started {httpGet: {path: /healthz, port: metrics}, periodSeconds: 2, failureThreshold: 60}
               livenessProbe: &live {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5}
               readinessProbe: &ready {httpGet: {path: /readyz, port: metrics}, timeoutSeconds: 5}
@@ -67,6 +70,7 @@ items:
     kind: Deployment
     metadata: {name: provider}
     spec:
+      strategy: *surge
       selector: {matchLabels: {app.kubernetes.io/component: provider}}
       template:
         metadata: {labels: {app.kubernetes.io/name: coatcheck, app.kubernetes.io/component: provider}}
@@ -89,6 +93,7 @@ items:
     kind: Deployment
     metadata: {name: unmask}
     spec:
+      strategy: *surge
       selector: {matchLabels: {app.kubernetes.io/component: unmask}}
       template:
         metadata: {labels: {app.kubernetes.io/name: coatcheck, app.kubernetes.io/component: unmask}}
@@ -113,6 +118,7 @@ items:
     metadata: {name: control}
     spec:
       replicas: 1 # ai.tier-changes has one partition
+      strategy: *surge
       selector: {matchLabels: {app.kubernetes.io/component: control}}
       template:
         metadata: {labels: {app.kubernetes.io/name: coatcheck, app.kubernetes.io/component: control}}
@@ -136,6 +142,7 @@ items:
     kind: Deployment
     metadata: {name: reembed}
     spec:
+      strategy: *surge
       selector: {matchLabels: {app.kubernetes.io/component: reembed}}
       template:
         metadata: {labels: {app.kubernetes.io/name: coatcheck, app.kubernetes.io/component: reembed}}
@@ -160,6 +167,7 @@ items:
     metadata: {name: admin}
     spec:
       replicas: 1 # sessions are in its memory
+      strategy: *surge
       selector: {matchLabels: {app.kubernetes.io/component: admin}}
       template:
         metadata: {labels: {app.kubernetes.io/name: coatcheck, app.kubernetes.io/component: admin}}

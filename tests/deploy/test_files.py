@@ -133,6 +133,17 @@ def test_probes_ask_the_port_that_is_served_and_workers_get_time_to_stop():
         assert pod["terminationGracePeriodSeconds"] >= settings.shutdown_grace + 10
 
 
+def test_compose_gives_workers_time_to_stop():
+    for name in STAGES:
+        seconds = int(compose_file()["services"][name]["stop_grace_period"].removesuffix("s"))
+        assert seconds >= Settings().shutdown_grace + 10
+
+
+def test_a_rollout_starts_a_pod_before_it_stops_one():
+    for deployment in manifests("Deployment").values():
+        assert deployment["spec"]["strategy"]["rollingUpdate"] == {"maxSurge": "25%", "maxUnavailable": 0}
+
+
 def test_scalers_name_real_groups_and_topics():
     stages = {stage.name: stage.topic for stage in (Mask, CallProvider, Unmask, Reembed)}
     scalers = {each["spec"]["scaleTargetRef"]["name"]: each["spec"] for each in manifests("ScaledObject").values()}
