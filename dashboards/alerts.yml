@@ -117,7 +117,7 @@ groups:
         expr: sum by (provider) (increase(coatcheck_provider_requests_total{outcome="unauthorized"}[10m])) > 0
         labels: {severity: critical}
         annotations:
-          summary: The provider {{ $labels.provider }} rejects a key, or its quota is spent.
+          summary: The provider {{ $labels.provider }} rejects a key, or its account is empty.
           runbook_url: docs/runbook.md#coatcheckproviderunauthorized
 
       # Calls in flight count as lag, and may rightly take minutes.

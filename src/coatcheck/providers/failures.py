@@ -11,16 +11,33 @@ from typing import Any
 import orjson
 
 from coatcheck.errors import Refusal
+from coatcheck.providers.key_quotes import without_key
 from coatcheck.wire.dialect import dig
 
 MAX_RETRY_AFTER = 120
 OUTCOMES = ("answered", "rejected", "expired", "unauthorized", "failed")
 _PASSING_STATUSES = frozenset({408, 409, 429})
-# These come as 429 too, but waiting does not help.
-_SPENT_QUOTA = re.compile(r"insufficient_quota|credit_balance_exhausted|\w+_(spend|usage)_limit_(exceeded|reached)")
 _BAD_REQUEST = "invalid_request_error"
-# Shorter ones are the stand-ins that local servers take, such as "none", and may be any word of a message.
-_SHORTEST_KEY = 8
+# An empty account comes with any status, 429 among them, but waiting does not help.
+_SPENT_CODE = re.compile(
+    r"insufficient_\w*(quota|balance|credits?|funds)|credit_balance_exhausted|billing_\w+|budget_exceeded"
+    r"|\w+_(spend|usage)_limit_(exceeded|reached)"
+)
+# Only at the start of a message, or of one that a gateway has wrapped: further on it may be the caller's own text.
+_SPENT_MESSAGE = re.compile(
+    r'(?:^|"message": ?")(?:your credit balance is too low|you have reached your specified [\w ]{0,20}usage limits'
+    r"|insufficient (?:balance|credits|funds)|budget has been exceeded)",
+    re.IGNORECASE,
+)
+_BAD_KEY_CODES = frozenset({"invalid_api_key", "authentication_error"})
+_ABOUT_THE_REQUEST = re.compile(
+    "model|deployment|resource|region|country|location|moderation|flagged|content|permission_error|request not allowed"
+)
+_CREDENTIAL = "(?:key|token|credential|account|organi[sz]ation)"
+_VOID = "(?:invalid|incorrect|not valid|expired|revoked|disabled|deactivated|suspended|leaked)"
+_LOCKED_OUT = re.compile(f"{_VOID}.{{0,20}}{_CREDENTIAL}|{_CREDENTIAL}.{{0,20}}{_VOID}|firewall|ip address")
+_QUOTED = re.compile(r"`[^`]*`|(?<!\w)'[^']*'")
+_MESSAGE_START = 1000
 _CODE = re.compile(r"[A-Za-z_]{1,64}")
 
 
@@ -28,13 +45,15 @@ class ProviderFailure(Refusal):
     retry_after: float | None = None
     detail: dict[str, Any] | None = None
     """The provider's own error object. Like the message, it may quote the masked request."""
+    locked_out = False
+    """The key is refused or the account is empty, which only the operator can mend."""
 
     @property
     def outcome(self) -> str:
         """For metrics, which tell a caller's mistake from the operator's and the provider's."""
         if self.code == "deadline_exceeded":
             return "expired"
-        if self.code == "provider_auth" or _SPENT_QUOTA.fullmatch(self.code):
+        if self.locked_out:
             return "unauthorized"
         return "failed" if self.status >= 500 or self.status in _PASSING_STATUSES else "rejected"
 
@@ -45,16 +64,10 @@ class ProviderFailure(Refusal):
 
     def without(self, key: str | None) -> "ProviderFailure":
         """Gateways quote the headers of a call that they reject."""
-        if not key or len(key) < _SHORTEST_KEY:
-            return self
-        code, message, detail = _replaced([self.code, self.message, self.detail], key)
+        code, message, detail = without_key([self.code, self.message, self.detail], key or "")
         failure = ProviderFailure(code, message, status=self.status, retryable=self.retryable)
-        failure.retry_after, failure.detail = self.retry_after, detail
+        failure.retry_after, failure.detail, failure.locked_out = self.retry_after, detail, self.locked_out
         return failure
-
-
-def _replaced(value: Any, key: str) -> Any:
-    return orjson.loads(orjson.dumps(value).replace(orjson.dumps(key)[1:-1], b"(key)"))
 
 
 def garbled(cause: str, *, retryable: bool = True) -> ProviderFailure:
@@ -76,17 +89,12 @@ def rejection(status: int, headers: Mapping[str, str], content: bytes) -> Provid
         return ProviderFailure(
             "provider_redirect", "the provider redirected the call, which is never followed", status=502
         )
-    if status in (401, 403):
-        # Such messages quote a part of the operator's key.
-        return ProviderFailure(
-            "provider_auth", "the provider does not accept coatcheck's key for this call", status=status
-        )
     try:
         body = orjson.loads(content)
     except orjson.JSONDecodeError:
         body = None
     failure = reported(dig(body, "error") or body, status)
-    if (verdict := headers.get("x-should-retry")) in ("true", "false") and not _SPENT_QUOTA.fullmatch(failure.code):
+    if (verdict := headers.get("x-should-retry")) in ("true", "false") and not failure.locked_out:
         failure.retryable = verdict == "true"
     failure.retry_after = _retry_after(headers)
     return failure
@@ -96,16 +104,38 @@ def reported(error: Any, status: int | None = None) -> ProviderFailure:
     """The failure that a provider's error object describes. In a stream, it has no status of its own."""
     named = (dig(error, "details", "error_code"), dig(error, "code"), dig(error, "type"))
     codes = [code for code in named if isinstance(code, str) and _CODE.fullmatch(code)]
-    spent = [code for code in codes if _SPENT_QUOTA.fullmatch(code)]
     status = status or (400 if _BAD_REQUEST in codes else 502)
     message = error if isinstance(error, str) else dig(error, "message") or dig(error, "detail")
+    if not isinstance(message, str):
+        message = f"the provider answered with status {status}"
+    spent_codes = [code for code in codes if _SPENT_CODE.fullmatch(code)]
+    spent = bool(status == 402 or spent_codes or _SPENT_MESSAGE.search(message[:_MESSAGE_START]))
+    if not spent and _is_about_the_key(status, codes, message):
+        return _key_refused(status)
     failure = ProviderFailure(
-        [*spent, *codes, "provider_error"][0],
-        message if isinstance(message, str) else f"the provider answered with status {status}",
+        [*spent_codes, *codes, "provider_error"][0],
+        message,
         status=status,
         retryable=not spent and (status in _PASSING_STATUSES or status >= 500),
     )
     failure.detail = error if isinstance(error, dict) else None
+    failure.locked_out = spent
+    return failure
+
+
+def _is_about_the_key(status: int, codes: list[str], message: str) -> bool:
+    """A 403 that does not say what it forbids counts too: a bare "Forbidden" is how many gateways refuse a key."""
+    if status == 401 or not _BAD_KEY_CODES.isdisjoint(codes):
+        return True
+    said = " ".join((*codes, _QUOTED.sub("", message[:_MESSAGE_START]))).lower()
+    return status == 403 and bool(_LOCKED_OUT.search(said) or not _ABOUT_THE_REQUEST.search(said))
+
+
+def _key_refused(status: int) -> ProviderFailure:
+    """The provider's own message describes the operator's key, so none of it is kept."""
+    message = "the provider does not accept coatcheck's key for this call"
+    failure = ProviderFailure("provider_auth", message, status=403 if status == 403 else 401)
+    failure.locked_out = True
     return failure
 
 
