@@ -7,6 +7,7 @@ RUN python -m venv /opt/coatcheck && /opt/coatcheck/bin/pip install --no-cache-d
 FROM python:3.11-slim
 RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin coatcheck
 COPY --from=build /opt/coatcheck /opt/coatcheck
+COPY CREDITS.md /usr/share/doc/coatcheck/CREDITS.md
 ENV PATH=/opt/coatcheck/bin:$PATH
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001

@@ -11,7 +11,17 @@ spec:
   egress:
     - to:
         - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
-          podSelector: {matchLabels: {k8s-app: kube-dns}}
+          podSelector:
+            matchExpressions: [{key: k8s-app, operator: In, values: [kube-dns, node-local-dns]}]
+        # No pod selector finds a resolver on the node. Cloud DNS answers at a link-local address. NodeLocal DNSCache
+        # answers at one too, or at that of the service kube-dns, which is private. None of these leads to the internet.
+        - ipBlock: {cidr: 169.254.0.0/16}
+        - ipBlock: {cidr: 10.0.0.0/8}
+        - ipBlock: {cidr: 100.64.0.0/10}
+        - ipBlock: {cidr: 172.16.0.0/12}
+        - ipBlock: {cidr: 192.168.0.0/16}
+        # GKE takes its services' addresses from this range, which it does not route outside the cluster.
+        - ipBlock: {cidr: 34.118.224.0/20}
       ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
     - to: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kafka}}}]
       ports: [{port: 9093}]

@@ -1,7 +1,9 @@
 """That deploy/ agrees with the code, and gives each workload no more than it needs. No servers run here."""
 
 import re
+import subprocess
 import tomllib
+from ipaddress import ip_address, ip_network
 
 import pytest
 import yaml
@@ -40,6 +42,10 @@ def site(request, tmp_path_factory):
 
 def pods():
     return {name: each["spec"]["template"] for name, each in manifests("Deployment", "Job").items()}
+
+
+def is_dns(rule):
+    return {port["port"] for port in rule["ports"]} == {53}
 
 
 def test_each_stage_runs_alone_and_every_command_exists(site):
@@ -111,13 +117,35 @@ def test_kubernetes_lets_only_the_provider_out_and_keeps_it_from_redis():
     for name, pod in pods().items():
         own = [policy for policy in policies if selects(policy["podSelector"], pod["metadata"]["labels"])]
         assert {kind for policy in own for kind in policy["policyTypes"]} == {"Ingress", "Egress"}
-        peers = [peer for policy in own for rule in policy.get("egress", []) for peer in rule["to"]]
+        peers = [peer for policy in own for rule in policy.get("egress", []) if not is_dns(rule) for peer in rule["to"]]
         reached[name] = {
             "internet" if "ipBlock" in peer else peer["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"]
             for peer in peers
-        } - {"kube-system"}
+        }
     expected = {"topics": {"kafka"}, "provider": {"kafka", "internet"}}
     assert reached == expected | {name: {"kafka", "redis"} for name in WITH_THE_STORE}
+
+
+@pytest.mark.parametrize(
+    ("resolver", "allowed"),
+    [
+        *((on_the_node, True) for on_the_node in ("169.254.20.10", "169.254.25.10", "169.254.169.254")),
+        *((kube_dns, True) for kube_dns in ("10.96.0.10", "172.20.0.10", "100.64.0.10", "34.118.224.10")),
+        *((public, False) for public in ("8.8.8.8", "1.1.1.1", "34.118.240.1", "172.32.0.1")),
+    ],
+)
+def test_pods_reach_their_clusters_resolver_and_no_public_one(resolver, allowed):
+    [rule] = filter(is_dns, manifests("NetworkPolicy")["everyone"]["spec"]["egress"])
+    blocks = [ip_network(peer["ipBlock"]["cidr"]) for peer in rule["to"] if "ipBlock" in peer]
+    assert any(ip_address(resolver) in block for block in blocks) == allowed
+
+
+def test_the_monitor_and_the_manuals_rules_carry_the_label_that_prometheus_selects():
+    [command] = re.findall(r"^(\{ printf .+?; \}) \|", (TOP / "docs/deployment.md").read_text(), re.M | re.S)
+    rules = yaml.safe_load(subprocess.check_output(["sh", "-c", command], cwd=TOP))
+    assert rules["spec"] == yaml.safe_load((TOP / "dashboards/alerts.yml").read_text())
+    for each in (rules, manifests("PodMonitor")["coatcheck"]):
+        assert each["metadata"]["labels"] == {"release": "kube-prometheus-stack"}
 
 
 def test_probes_ask_the_port_that_is_served_and_workers_get_time_to_stop():
