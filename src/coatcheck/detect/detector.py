@@ -13,7 +13,7 @@ from coatcheck.detect.names import find_names
 from coatcheck.detect.plain import Plain, has_inner_escape
 from coatcheck.detect.rulebook import rules_for
 from coatcheck.detect.rules import Local
-from coatcheck.detect.terms import Terms
+from coatcheck.detect.terms import ErasedTerms, Terms
 from coatcheck.detect.vocabulary import Vocabulary
 
 _MOST_REREADINGS = 4
@@ -41,7 +41,7 @@ class Detector:
         regions: Iterable[str] = (),
         vocabulary: Iterable[str] = (),
         directory: Directory | None = None,
-        terms: Sequence[Terms] = (),
+        terms: Sequence[Terms | ErasedTerms] = (),
     ) -> None:
         if tier not in tuple(Tier):
             raise ValueError(f"Unknown tier; choose one of: {', '.join(Tier)}")

@@ -1,22 +1,28 @@
 """A tenant's people, indexed by every way of writing their names, usernames and addresses."""
 
+import copy
 import re
 import string
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import compress, count, repeat
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from coatcheck.detect.erased import Erased, number_facts, role_facts
 from coatcheck.detect.findings import Category
 from coatcheck.detect.name_forms import Claim, forms_of, units_of
 from coatcheck.detect.plain import Plain
 from coatcheck.detect.words import Words, is_ordinary, outline, spellings
 
 SEVERAL = ""
-"""Stands for the owner of a form that more than one person has."""
+"""Stands for the owner of a form that more than one person has, or that an erased person had."""
 
 # What a word may be. The search reads these for a whole text at once, and looks closer only where they fit.
+# The fingerprints of erased people hold these numbers, so they must not change.
 GIVEN, FAMILY, INNER, TELLING, USERNAME, USERNAME_START, USERNAME_REST = (1 << bit for bit in range(7))
+
+ANY_USERNAME = "@"
+"""Asks `Directory.most_words` about usernames."""
 
 _FORMS = (Category.PERSON, Category.USER, Category.EMAIL)
 _ALPHANUMERIC = re.compile(r"[^\W_]+")
@@ -34,7 +40,7 @@ class Person(NamedTuple):
 class Directory:
     """Only grows, so a person who left or was renamed stays masked. One thread may add while others search."""
 
-    __slots__ = ("_accounts", "_adding", "_current", "_names", "_roles", "_shortened_names", "ends", "longest_username")
+    __slots__ = ("_accounts", "_adding", "_current", "_erased", "_lengths", "_names", "_roles", "_shortened_names")
 
     def __init__(self) -> None:
         self._adding = threading.Lock()
@@ -45,12 +51,30 @@ class Directory:
         self._accounts: dict[str, str] = {}
         # With one key that is no string, a dict keeps hashes in its entries: a quarter faster at this size.
         self._roles: dict[str | None, int] = {None: 0}
-        self.ends: dict[str, int] = {}
-        """From a name's first and last word to the most words of any name with these."""
-        self.longest_username = 0
+        self._lengths: dict[str, int] = {}
+        self._erased: Erased | None = None
 
     def __len__(self) -> int:
         return len(self._current)
+
+    def __bool__(self) -> bool:
+        return bool(self._current or self._erased)
+
+    def with_erased(self, erased: Erased) -> Self:
+        """A view that grows with this directory, and also finds erased people. Their forms belong to nobody."""
+        view = copy.copy(self)
+        view._erased = erased
+        return view
+
+    def facts(self) -> Iterator[str]:
+        """All that a search can learn here, except whose a form is: what `Erased` must know to stand in."""
+        yield from (f"name {form}" for form in self._names)
+        yield from (f"shortened {form}" for form in self._shortened_names)
+        yield from (f"account {account}" for account in self._accounts)
+        for word, roles in self._roles.items():
+            yield from role_facts(word, roles) if word else ()
+        for ends, length in self._lengths.items():
+            yield from number_facts(ends, length)
 
     def add(self, people: Iterable[Person]) -> None:
         """Adds or updates. All of a person's earlier forms stay theirs, as aliases."""
@@ -83,6 +107,12 @@ class Directory:
 
     def roles_of(self, words: Words) -> bytes:
         """A byte for each word, with a bit for each role that it has in the directory."""
+        roles = self._known_roles_of(words)
+        if self._erased is None:
+            return roles
+        return (int.from_bytes(roles) | int.from_bytes(self._erased.roles_of(words))).to_bytes(len(roles))
+
+    def _known_roles_of(self, words: Words) -> bytes:
         roles = bytes(map(self._roles.get, words.words, repeat(0)))
         respelled: dict[str, int] = {}
         for word, spelling in words.respellings():
@@ -95,21 +125,35 @@ class Directory:
             mended[index] = respelled[words.words[index]]
         return bytes(mended)
 
+    def most_words(self, ends: str) -> int:
+        """The length of the longest name with this first and last word, such as "ludwig probewald"; 0 if none."""
+        length = self._lengths.get(ends, 0)
+        return length if self._erased is None else max(length, self._erased.number(ends))
+
     def name_owners(self, form: str) -> set[str]:
         tables = (self._names, self._shortened_names)
-        return {table[key] for key in spellings(form) for table in tables if key in table}
+        keys = spellings(form)
+        owners = {table[key] for key in keys for table in tables if key in table}
+        return owners | {SEVERAL} if self._is_erased(keys, "name", "shortened") else owners
 
     def is_whole_name(self, form: str) -> bool:
-        return any(key in self._names for key in spellings(form))
+        keys = spellings(form)
+        return any(key in self._names for key in keys) or self._is_erased(keys, "name")
 
     def account_owners(self, account: str) -> set[str]:
-        return {self._accounts[key] for key in _account_keys(account) if key in self._accounts}
+        keys = _account_keys(account)
+        owners = {self._accounts[key] for key in keys if key in self._accounts}
+        return owners | {SEVERAL} if self._is_erased(keys, "account") else owners
 
     def is_current(self, person_id: str, category: Category, account: str) -> bool:
         current = self.current(person_id, category) or ""
         return account == current or not set(_account_keys(account)).isdisjoint(
             _account_keys(_without_domain(_plain(current)))
         )
+
+    def _is_erased(self, keys: tuple[str, ...], *kinds: str) -> bool:
+        erased = self._erased
+        return erased is not None and any(f"{kind} {key}" in erased for kind in kinds for key in keys)
 
     def _add_name(self, name: str, person_id: str) -> None:
         if not (units := units_of(name)):
@@ -134,8 +178,7 @@ class Directory:
             self._mark(first, TELLING if len(first) > 1 else 0)
             return
         *inner, last = others
-        ends = f"{first} {last}" if inner else form
-        self.ends[ends] = max(self.ends.get(ends, 0), len(others) + 1)
+        self._note_length(f"{first} {last}" if inner else form, len(others) + 1)
         self._mark(first, GIVEN)
         for word in inner:
             self._mark(word, INNER)
@@ -150,12 +193,15 @@ class Directory:
             return
         for key in spellings(" ".join(Words(username).words)):
             words = key.split()
-            self.longest_username = max(self.longest_username, len(words))
+            self._note_length(ANY_USERNAME, len(words))
             if len(words) == 1:
                 self._mark(words[0], USERNAME)
             elif words:
                 self._mark(words[0], USERNAME_START)
                 self._mark(words[1], USERNAME_REST)
+
+    def _note_length(self, ends: str, length: int) -> None:
+        self._lengths[ends] = max(self._lengths.get(ends, 0), length)
 
     def _mark(self, word: str, role: int) -> None:
         self._roles[word] = self._roles.get(word, 0) | role

@@ -4,7 +4,17 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
-from coatcheck.detect.directory import FAMILY, GIVEN, USERNAME, USERNAME_REST, USERNAME_START, Directory, any_with, sole
+from coatcheck.detect.directory import (
+    ANY_USERNAME,
+    FAMILY,
+    GIVEN,
+    USERNAME,
+    USERNAME_REST,
+    USERNAME_START,
+    Directory,
+    any_with,
+    sole,
+)
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.lexicon import Kind, listed_kind
 from coatcheck.detect.words import Words, is_ordinary
@@ -78,7 +88,7 @@ def _username_at(directory: Directory, words: Words, roles: bytes, first: int, l
     text, start = words.text, words.start(first)
     ends = [words.end(first)]
     if roles[first] & USERNAME_START:
-        for index in range(first + 1, min(len(roles), first + directory.longest_username)):
+        for index in range(first + 1, min(len(roles), first + directory.most_words(ANY_USERNAME))):
             if len(gap := words.gap_before(index)) > 2 or (gap == " " and index > first + 1):
                 break
             ends.append(words.end(index))

@@ -74,10 +74,10 @@ class NameSearch:
 
     def _most_words(self, given: int, family: int) -> int:
         """How long a directory name that starts and ends with these words may be; 0 if there is none."""
-        ends, pair = self._directory.ends, f"{self._words.words[given]} {self._words.words[family]}"
+        most_words, pair = self._directory.most_words, f"{self._words.words[given]} {self._words.words[family]}"
         if pair.isascii():
-            return ends.get(pair) or (ends.get(pair[:-1], 0) if pair[-1] == "s" else 0)
-        return max(ends.get(key) or ends.get(key.removesuffix("s"), 0) for key in spellings(pair))
+            return most_words(pair) or (most_words(pair[:-1]) if pair[-1] == "s" else 0)
+        return max(most_words(key) or most_words(key.removesuffix("s")) for key in spellings(pair))
 
     def _forwards(self, first: int, last: int) -> _Match | None:
         words = self._words

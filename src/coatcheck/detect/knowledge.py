@@ -12,7 +12,7 @@ from coatcheck.detect.lexicon import Kind, kind_of
 from coatcheck.detect.merge import merge
 from coatcheck.detect.rulebook import address_rule
 from coatcheck.detect.rules import Local
-from coatcheck.detect.terms import Terms
+from coatcheck.detect.terms import ErasedTerms, Terms
 from coatcheck.detect.words import Words
 
 _SEEMING_ESCAPE = re.compile(r"\\[nrt]\w")
@@ -23,7 +23,9 @@ class Knowledge:
 
     __slots__ = ("_directory", "_local", "_terms", "_tier")
 
-    def __init__(self, tier: Tier, local: Local, directory: Directory | None, terms: Sequence[Terms]) -> None:
+    def __init__(
+        self, tier: Tier, local: Local, directory: Directory | None, terms: Sequence[Terms | ErasedTerms]
+    ) -> None:
         self._tier, self._local, self._directory = tier, local, directory
         self._terms = () if tier is Tier.OFF else tuple(terms)
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from itertools import compress, count, filterfalse
 
+from coatcheck.detect.erased import Erased, role_facts
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.plain import Plain
 from coatcheck.detect.words import Words
@@ -13,6 +14,9 @@ from coatcheck.detect.words import Words
 _SHARDS = 251
 _MOST_OPENERS = 80_000
 _SHORTEST_WITHOUT_EDGES = 4
+_OPENS_A_TERM = 1 << 7
+"""The one role of an erased word that the directory does not use."""
+_LONGEST_EDGE = 4
 _JOINER = re.compile(r"[-_./\\+:@'’]?|\s[\s>]*|-\s+")
 
 _Punctuation = tuple[str, ...]
@@ -39,14 +43,14 @@ class Terms:
         return self._count
 
     def __contains__(self, value: str) -> bool:
-        words = Words(Plain(value.strip(), keep_escapes=True).text)
+        words = _words_of(value)
         return bool(words.words) and self._match(words, 0, len(words.words)) is not None
 
     def add(self, terms: Iterable[str]) -> None:
         """A term without a letter or digit is ignored."""
         with self._adding:
             for term in terms:
-                self._add(Words(Plain(term.strip(), keep_escapes=True).text))
+                self._add(_words_of(term))
 
     def find(self, words: Words) -> Iterator[Finding]:
         """The longest term that starts at each word."""
@@ -104,6 +108,53 @@ class Terms:
                     if span := _span(words, first, punctuation, needs_edges=len(key) < _SHORTEST_WITHOUT_EDGES):
                         return span
         return None
+
+
+class ErasedTerms:
+    """Finds erased terms where `Terms` found them, by their `facts`."""
+
+    def __init__(self, category: Category, erased: Erased) -> None:
+        self.category = category
+        self._erased = erased
+
+    @staticmethod
+    def facts(term: str) -> Iterator[str]:
+        if not (length := len((words := _words_of(term)).words)):
+            return
+        for key in words.keys(0, 1):
+            yield from role_facts(key, _OPENS_A_TERM)
+        for stop in range(1, length + 1):
+            yield from (f"start {key}" for key in words.keys(0, stop))
+        lead, *inner, trail = _punctuation_of(words)
+        for key in words.keys(0, length):
+            yield from (f"term {key}", f"lead {key}\0{lead[-_LONGEST_EDGE:]}", f"trail {key}\0{trail[:_LONGEST_EDGE]}")
+            yield from (f"mark {number} {key}\0{mark}" for number, mark in enumerate(inner, 1) if mark)
+
+    def find(self, words: Words) -> Iterator[Finding]:
+        erased, roles = self._erased, self._erased.roles_of(words)
+        for first in compress(count(), roles):
+            for stop in range(first + 1, len(roles) + 1) if roles[first] & _OPENS_A_TERM else ():
+                if not (keys := [key for key in words.keys(first, stop) if f"start {key}" in erased]):
+                    break
+                for key in keys:
+                    if f"term {key}" in erased and (span := self._span(words, first, stop, key)):
+                        yield Finding(*span, self.category)
+
+    def _span(self, words: Words, first: int, stop: int, key: str) -> tuple[int, int] | None:
+        erased, text, start = self._erased, words.text, words.start(first)
+        marks = (_mark(words.gap_before(index)) for index in range(first + 1, stop))
+        if any(mark and f"mark {number} {key}\0{mark}" not in erased for number, mark in enumerate(marks, 1)):
+            return None
+        end, widths = words.end(stop - 1), range(_LONGEST_EDGE + 1)
+        starts = [start - n for n in widths if n <= start and f"lead {key}\0{text[start - n : start]}" in erased]
+        ends = [end + n for n in widths if end + n <= len(text) and f"trail {key}\0{text[end : end + n]}" in erased]
+        if len(key) < _SHORTEST_WITHOUT_EDGES and not (starts and ends):
+            return None
+        return min(starts, default=start), max(ends, default=end)
+
+
+def _words_of(term: str) -> Words:
+    return Words(Plain(term.strip(), keep_escapes=True).text)
 
 
 def _punctuation_of(term: Words) -> _Punctuation:

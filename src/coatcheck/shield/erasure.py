@@ -1,16 +1,18 @@
-"""Deciding which stored values are the one that is to be erased."""
+"""Deciding which stored values are the one that is to be erased, and what must remain to keep it masked."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 
 from coatcheck.detect.canonical import canonical
-from coatcheck.detect.directory import Person
+from coatcheck.detect.directory import Directory, Person
 from coatcheck.detect.findings import Category
+from coatcheck.detect.terms import ErasedTerms
 from coatcheck.shield.handles import Handle, Mint, person_identity
 
 _WORD = re.compile(r"[^\W_]+")
 _PROBES = 16
+_FINGERPRINT_BYTES = 8
 
 
 class Target:
@@ -48,6 +50,24 @@ def owners_of(mint: Mint, person: Person) -> set[bytes]:
     for _ in range(_PROBES):
         passed.add(mint.handle(Category.PERSON, person_identity(person.id), passed))
     return {handle.owner for handle in passed}
+
+
+def fingerprints_of(mint: Mint, erased: Person | str) -> set[bytes]:
+    """Keyed hashes by which a `Shield` goes on masking an erased directory person or learned identifier.
+
+    Two erasures may share a fingerprint, so a tenant keeps the union, and never takes one out.
+    """
+    if isinstance(erased, str):
+        facts = ErasedTerms.facts(erased)
+    else:
+        directory = Directory()
+        directory.add([erased])
+        facts = directory.facts()
+    return {fingerprint(mint, fact) for fact in facts}
+
+
+def fingerprint(mint: Mint, fact: str) -> bytes:
+    return mint.digest(f"erased\0{fact}")[:_FINGERPRINT_BYTES]
 
 
 def _spelling(category: Category, value: str) -> str:

@@ -2,17 +2,20 @@
 
 import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Self
 
 from coatcheck.detect.answers import secrets_in
 from coatcheck.detect.detector import Detector
 from coatcheck.detect.directory import Directory
+from coatcheck.detect.erased import Erased
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.handle_form import ASCII_HANDLE, HANDLE, WITHHELD
 from coatcheck.detect.merge import merge
-from coatcheck.detect.terms import Terms
+from coatcheck.detect.terms import ErasedTerms, Terms
 from coatcheck.shield.data_map import DataMap
+from coatcheck.shield.erasure import fingerprint
 from coatcheck.shield.handles import NARROW_WITHHELD, Mint
 from coatcheck.shield.policy import Policy
 from coatcheck.shield.spot import Spot
@@ -32,27 +35,38 @@ class Shield:
         vocabulary: tuple[str, ...] = (),
         directory: Directory | None = None,
         identifiers: Terms | None = None,
+        erased: Collection[bytes] = (),
     ) -> None:
+        """`erased` holds the `fingerprints_of` all that the tenant has erased. A further erasure needs a new shield."""
         self.policy = policy
         self.mint = mint
-        self.directory = Directory() if directory is None else directory
+        self.directory = self._unerased = Directory() if directory is None else directory
         self.identifiers = Terms(Category.FIELD) if identifiers is None else identifiers
+        self.erased = frozenset(erased)
         self.data_map = DataMap(policy.data_map)
         self._vocabulary = vocabulary
         self.generation = object()
         """What was found under one generation is not used under another."""
         labels = [name for table, described in policy.data_map.items() for name in (table, *described.fields)]
         possessives = [f"{term}s" for term in policy.hidden_terms if len(term) > 4 and term[-1].isalpha()]
+        terms: list[Terms | ErasedTerms] = [
+            Terms(Category.TERM, [*policy.hidden_terms, *possessives]),
+            self.identifiers,
+        ]
+        if self.erased:
+            forgotten = Erased(self.erased, partial(fingerprint, mint))
+            self.directory = self.directory.with_erased(forgotten)
+            terms.append(ErasedTerms(Category.FIELD, forgotten))
         self.detector = Detector(
             policy.tier,
             regions=policy.phone_regions,
             vocabulary=[*vocabulary, *labels],
             directory=self.directory,
-            terms=[Terms(Category.TERM, [*policy.hidden_terms, *possessives]), self.identifiers],
+            terms=terms,
         )
 
     def is_for(self, policy: Policy, vocabulary: tuple[str, ...], directory: Directory) -> bool:
-        return directory is self.directory and (policy, vocabulary) == (self.policy, self._vocabulary)
+        return directory is self._unerased and (policy, vocabulary) == (self.policy, self._vocabulary)
 
     def refreshed(self) -> Self:
         """This shield, after its directory or identifiers have grown."""
