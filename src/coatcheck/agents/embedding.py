@@ -6,13 +6,13 @@ from typing import NamedTuple
 from coatcheck.agents.masker import MaskJob
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
-from coatcheck.shield.offsets import Offsets, reversed_swaps
 from coatcheck.store.documents import document_slot
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant
 from coatcheck.store.vectors import Insert
 from coatcheck.wire import topics
 from coatcheck.wire.memory import Entry, Errand, Put, chunk_spans, put_event
+from coatcheck.wire.source_offsets import way_back
 from coatcheck.wire.transit import MaskedRequest, Ticket, encode
 
 EMBEDDINGS = "openai.embeddings"
@@ -30,10 +30,8 @@ class Plan(NamedTuple):
         if len(spans) == 1:
             places = [(0, len(document.written))]
         else:
-            back, length = Offsets(reversed_swaps(job.masked.swaps(document.text))), len(document.written)
-            places = [
-                (min(back.moved(a, is_end=False), length), min(back.moved(b, is_end=True), length)) for a, b in spans
-            ]
+            back = way_back(job.masked, document.written, masked)
+            places = [(back.moved(start, is_end=False), back.moved(end, is_end=True)) for start, end in spans]
         digest = tenant.mint.digest(f"{tenant.policy.embedding_provider}\0{tenant.policy.embedding_model}\0{masked}")
         slot = document_slot(tenant, document.document)
         entry = Entry(document=document.document, slot=slot, revision=revision, digest=digest.hex(), spans=places)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 LOOKS_LIKE_JSON = re.compile(r'\ufeff?\s*+(?:\{\s*"|\[\s*(?:[\[{"\d-]|null|true|false)|"[\[{])')
-_ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<half>u[dD][89a-fA-F]\w\w)|.)")
-_SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\s\[\]{}:,"]+')
+ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<half>u[dD][89a-fA-F]\w\w)|u\w{4}|.)")
+SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\s\[\]{}:,"]+')
 
 
 def edit_embedded_json(text: str, edit: Callable[[Any], Any]) -> str | None:
@@ -15,9 +15,7 @@ def edit_embedded_json(text: str, edit: Callable[[Any], Any]) -> str | None:
 
     Only the scalars that changed are written anew. All else keeps its bytes, as prompt caches need.
     """
-    text = text.removeprefix("\ufeff")
-    if "\\ud" in text or "\\uD" in text:  # a tool cut its output in the middle of an emoji
-        text = _ESCAPE.sub(lambda escape: "\\ufffd" if escape["half"] else escape[0], text)
+    text = without_half_characters(text.removeprefix("\ufeff"))
     try:
         parsed = json.loads(text, object_pairs_hook=_without_repeated_keys)
     except (ValueError, RecursionError):
@@ -34,7 +32,14 @@ def edit_embedded_json(text: str, edit: Callable[[Any], Any]) -> str | None:
         before, after = next(changes)
         return scalar[0] if before is after or before == after else json.dumps(after, ensure_ascii=False)
 
-    return _SCALAR.sub(rewrite, text)
+    return SCALAR.sub(rewrite, text)
+
+
+def without_half_characters(text: str) -> str:
+    """A tool may have cut its output in the middle of an emoji. The length stays the same."""
+    if "\\ud" not in text and "\\uD" not in text:
+        return text
+    return ESCAPE.sub(lambda escape: "\\ufffd" if escape["half"] else escape[0], text)
 
 
 def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
