@@ -39,6 +39,52 @@ def test_a_tenants_phrase_stays_readable_and_unmasks_nobody(phrase, case):
     assert read(case) != case
 
 
+PHRASES = ["Carl Zeiss", "Zorbek Flintar", "Zorblax", "Service Desk", "Network Ops", "Dr Pepper", "Cost Center"]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "Patient name: «Carl Zeiss»",
+        "patient name: «carl zeiss»",
+        "Patient: «Zorbek Flintar», ward 4",
+        "Dear Mr «Carl Zeiss», we ordered it.",
+        "Mrs «Zorblax» rang.",
+        "Dr. «Anna Carl Zeiss» rang.",
+        "Hello «Zorbek Flintar», it works.",
+        "Kind regards,\n«Carl Zeiss»",
+        "My name is «Carl Zeiss».",
+        "my colleague «Carl Zeiss» is ill",
+        "From: «Carl Zeiss» <cz@example.org>",
+        "{'patient_name': '«Carl Zeiss»'",
+        "Sehr geehrter Herr «Carl Zeiss»,",
+        "Name des Patienten: «Carl Zeiss»",
+        "Patientenname: «Carl Zeiss»",
+        "Mit freundlichen Grüßen\n«Carl Zeiss»",
+        "Estimado Sr. «Carl Zeiss»:",
+        "Nombre del paciente: «Carl Zeiss»",
+        "Un saludo,\n«Carl Zeiss»",
+        "Patient name: «Carl Zeiss». Since May, «Carl» «Zeiss» has had a cough.",
+        "The lenses come from Carl Zeiss, says «Carl Quistorp».",
+        "Supplier name: Carl Zeiss",
+        "Thanks, Carl Zeiss delivered them.",
+        "Assigned to: Zorbek Flintar",
+        "Dear Service Desk, it broke.\nRegards,\nNetwork Ops",
+        "Caller: Network Ops",
+        "We are out of Dr Pepper.",
+        "Last name | Cost Center",
+    ],
+)
+def test_a_phrase_is_a_person_only_where_the_text_says_so(case):
+    assert read(case, vocabulary=PHRASES) == case
+
+
+@pytest.mark.parametrize("key", ["patient_name", "patient", "Patientenname", "nombrePaciente", "supplier", "name"])
+def test_a_key_may_call_a_phrase_a_person(key):
+    findings = Detector(Tier.OFF, vocabulary=PHRASES).find("Carl Zeiss", label=key)
+    assert [finding[:2] for finding in findings] == ([] if key in ("supplier", "name") else [(0, 10)])
+
+
 def test_a_phrase_that_is_part_of_a_name_in_the_same_text_is_masked():
     case = "«Jennifer» is down, says «Jennifer Quistorp»."
     assert read(case, vocabulary=["Jennifer"]) == case

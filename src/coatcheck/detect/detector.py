@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from coatcheck.detect import fields, phone_plans
+from coatcheck.detect import fields, namesakes, phone_plans
 from coatcheck.detect.directory import Directory
 from coatcheck.detect.echoes import Echoes
 from coatcheck.detect.findings import Category, Finding, Tier
@@ -106,6 +106,8 @@ class Detector:
 
     def _read_labelled(self, text: str, label: str, names: bool) -> list[Finding]:
         findings = [found for found in fields.read_field(label, text) if names or found.category is not Category.PERSON]
+        if names:
+            findings += namesakes.under_person_key(label, text, self._local.vocabulary)
         if lead_in := fields.lead_in(label):
             shift = len(lead_in)
             findings += [

@@ -26,6 +26,7 @@ class Echoes:
                     continue
                 if category is Category.SECRET or spelling not in categories:
                     categories[spelling] = category
+        self._spellings = categories
         self._categories = list(categories.values())
         self._automaton = (
             AhoCorasick(categories, MatchKind.LeftmostLongest, implementation=Implementation.NoncontiguousNFA)
@@ -51,10 +52,17 @@ class Echoes:
             if not stands_alone(text, start, end, possessive=category is Category.PERSON):
                 continue
             if category is Category.PERSON and (
-                is_in_address(text, start, end) or judge(text, start, end, vocabulary) is Kind.FUNCTION
+                is_in_address(text, start, end) or self._is_no_name(text, start, end, vocabulary)
             ):
                 continue
             yield Finding(start, end, category)
+
+    def _is_no_name(self, text: str, start: int, end: int, vocabulary: Vocabulary) -> bool:
+        """A phrase stays readable when it shares a word with someone's name, but not when it shares them all."""
+        if judge(text, start, end, vocabulary) is not Kind.FUNCTION:
+            return False
+        parts = parts_of(vocabulary.phrase_at(text, start).title())
+        return len(parts) < 2 or not all(part in self._spellings or part.upper() in self._spellings for part in parts)
 
 
 def spellings_of(value: str, category: Category) -> list[str]:

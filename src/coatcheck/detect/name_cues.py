@@ -18,7 +18,7 @@ _GREETING = any_of(
     "hi hello hey dear morning afternoon hallo moin servus liebe[rs]? guten~(?:tag|morgen) hola estimad[oa] querid[oa]"
 )
 _SIGN_OFF = any_of("""
-    thanks thank~you thx regards cheers sincerely best wishes yours gruss?e? danke? mfg [lv]g saludos? gracias
+    thanks thank~you thx regards cheers sincerely best wishes yours grue?ss?(?:en?)? danke? mfg [lv]g saludos? gracias
     atentamente abrazo cordialmente gez\\. fdo\\.:?
 """)
 NAME_LABEL = any_of("""
@@ -65,39 +65,39 @@ def after_honorific(text: str, start: int, end: int, local: Local) -> list[Findi
     if _DEGREES_AND_HANDLE.match(text, end - 1):
         return []
     is_title = text[start].isupper() and text[start : end - 1] not in ("Miss ", "Doctor ", "Frau ", "Professor ")
-    return _name_at(text, end - 1, local, _ORDINARY if is_title else _FAMILY_OR_ORDINARY)
+    return name_at(text, end - 1, local, _ORDINARY if is_title else _FAMILY_OR_ORDINARY)
 
 
 @_before_a_word(rf"\b{_RELATION},? ")
 def after_relation(text: str, _start: int, end: int, local: Local) -> list[Finding]:
-    return _name_at(text, end - 1, local, _UNKNOWN)
+    return name_at(text, end - 1, local, _UNKNOWN)
 
 
 @_before_a_word(rf"\b{_GREETING},? +")
 def after_greeting(text: str, _start: int, end: int, local: Local) -> list[Finding]:
-    return _name_at(text, end - 1, local, _FAMILY_OR_ORDINARY)
+    return name_at(text, end - 1, local, _FAMILY_OR_ORDINARY)
 
 
 @_before_a_word(rf"\b{_SIGN_OFF}(?:[,.!]* *\r?\n[\s>-]*|,? +(?:- ?)?)|\n--? ?(?:\r?\n)? ?")
 def after_sign_off(text: str, _start: int, end: int, local: Local) -> list[Finding]:
-    found = _name_at(text, end - 1, local, _FAMILY_OR_ORDINARY)
+    found = name_at(text, end - 1, local, _FAMILY_OR_ORDINARY)
     return [] if found and _SENTENCE_GOES_ON.match(text, found[0].end) else found
 
 
 @_before_a_word(rf"""{NAME_LABEL}["'*]* *(?:[:=>|?]| is | ist | es )[ \t"'*]*""")
 def after_name_label(text: str, _start: int, end: int, local: Local) -> list[Finding]:
-    return _name_at(text, end - 1, local, _ORDINARY, any_case=True)
+    return name_at(text, end - 1, local, _ORDINARY, any_case=True)
 
 
 @_before_a_word(rf"""\b{_ROLE}\**:[ \t"'*]*|\b{_INTRODUCTION} +|\bcn=""")
 def after_role(text: str, start: int, end: int, local: Local) -> list[Finding]:
     is_named = text[start:end].lower().startswith(("my", "me", "mi ", "ich"))
-    found = _name_at(text, end - 1, local, _FAMILY_OR_ORDINARY, any_case=is_named)
+    found = name_at(text, end - 1, local, _FAMILY_OR_ORDINARY, any_case=is_named)
     if not found or _THING_BEFORE.search(text, max(0, start - 12), start):
         return []
     # "Quistorp, Zorvath; Brandvold, Ilka"
     while len(found) < _LONGEST_LIST and (joint := _LIST_JOINT.match(text, found[-1].end)):
-        if not (following := _name_at(text, joint.end(), local, _UNKNOWN)):
+        if not (following := name_at(text, joint.end(), local, _UNKNOWN)):
             break
         found += following
     return found
@@ -124,7 +124,7 @@ def before_address(text: str, start: int, _end: int, local: Local) -> list[Findi
     return found
 
 
-def _name_at(text: str, position: int, local: Local, least: Kind, *, any_case: bool = False) -> list[Finding]:
+def name_at(text: str, position: int, local: Local, least: Kind, *, any_case: bool = False) -> list[Finding]:
     """The name that starts here, if its first word is at least this much like one."""
     first: re.Match[str] | None = None
     last: re.Match[str] | None = None
@@ -141,6 +141,3 @@ def _name_at(text: str, position: int, local: Local, least: Kind, *, any_case: b
             break
         first, last, position = first or match, match, end
     return [Finding(first.start("name"), position, Category.PERSON)] if first else []
-
-
-RULES = (after_honorific, after_relation, after_greeting, after_sign_off, after_name_label, after_role, before_address)

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from coatcheck.detect import banking, keys, name_cues, national_ids, network, numbers, passwords
+from coatcheck.detect import banking, keys, namesakes, national_ids, network, numbers, passwords
 from coatcheck.detect.findings import Category
 from coatcheck.detect.neighbours import DIGITS
 from coatcheck.detect.rules import RuleSet
@@ -10,7 +10,7 @@ from coatcheck.detect.tables import columns_of
 
 _SECRETS = (*passwords.RULES, *keys.RULES, columns_of(Category.SECRET))
 _VALUES = (*network.RULES, *banking.RULES, *national_ids.RULES, *numbers.RULES, columns_of(*DIGITS))
-_NAMES = (*name_cues.RULES, columns_of(Category.PERSON))
+_NAMES = (*namesakes.RULES, columns_of(Category.PERSON))
 
 
 @cache
