@@ -8,7 +8,7 @@ from coatcheck.detect.directory import Person
 from coatcheck.errors import Refusal
 from coatcheck.shield import masking, writer
 from coatcheck.shield.restoring import Restorer
-from tests.support.core import mask, restore, sent, shield, values
+from tests.support.core import draft, mask, restore, sent, shield, values
 
 VALUES = [
     "Ilka Brandvold",
@@ -114,6 +114,40 @@ def test_guessing_handles_is_refused():
 def test_erased_handles_are_not_guesses():
     erased = {f"Person#{number:012x}": None for number in range(50)}
     assert mask([f"⟦{id}⟧" for id in erased], known=erased).carried == []
+
+
+LOOK_ALIKES = [
+    ("Card_4111111111111111.pdf", "4111111111111111"),
+    ("Telefon_017612345678", "017612345678"),
+    ("User_201912345678@example.org", "201912345678"),
+    ("⟦Telefon#017612345678⟧", "017612345678"),
+    ("⟦Card#411111111117⟧", "411111111117"),
+    ({"type": "record", "table": "asset", "fields": {"serial": "Serial_201912345678"}}, "201912345678"),
+    ({"type": "record", "table": "asset", "fields": {"serial": "⟦Serial#201912345678⟧"}}, "201912345678"),
+]
+
+
+@pytest.mark.parametrize(("body", "value"), LOOK_ALIKES)
+def test_what_only_looks_like_a_handle_is_masked(body, value):
+    masked = mask(body)
+    assert value not in sent(masked)
+    assert any(spelling in str(body) and value in spelling for spelling in values(masked).values())
+
+
+@pytest.mark.parametrize("value", ["a stored value", None])
+@pytest.mark.parametrize("handle", ["Telefon_017612345678", "⟦Telefon#017612345678⟧"])
+def test_a_handle_that_the_tenant_has_is_left_alone_beside_a_look_alike(handle, value):
+    body = [f"{handle}, Telefon_017687654321", {"type": "record", "table": "asset", "fields": {"serial": handle}}]
+    assert "Phone#017612345678" in draft(body, None, shield()).carried
+    text, record = mask(body, known={"Phone#017612345678": value}).body
+    assert re.fullmatch(f"{handle}, Telefon_⟦Phone#[0-9a-f]{{12}}⟧", text)
+    assert record["fields"]["serial"] == handle
+
+
+def test_ascii_look_alikes_in_free_text_are_neither_guesses_nor_restored():
+    files = " ".join(f"Field_{number:012x}.txt" for number in range(50))
+    masked = mask(files, known={"Field#000000000001": "diabetes"})
+    assert (masked.body, masked.carried) == (files, [])
 
 
 def test_too_many_values_are_refused(monkeypatch):

@@ -133,6 +133,55 @@ def test_an_identifier_spreads_and_a_yes_does_not():
     assert masked["notes"] == f"yes, badge {masked['staff_no']} fails"
 
 
+@pytest.mark.parametrize("tier", TIERS)
+@pytest.mark.parametrize(
+    ("field", "value", "again"),
+    [
+        ("serial", "8HX2KL3", "8hx2kl3"),
+        ("serial", "8HX2-KL3, 9JY3LM4", "8HX2KL3"),
+        ("asset_tag", "P-1000479", "P 1000479"),
+        ("asset_tag", 4711, "4711"),
+        ("ip", "10.1.2.3/24 10.1.2.4", "10.1.2.3"),
+        ("mac", "00:00:5e:00:53:af", "0000.5E00.53AF"),
+        ("support_group", "Nightwatch East", "nightwatch east"),
+        *(("cost", 1299, again) for again in ("1299", "1,299.00", "1.299,00", "1 299", "1'299")),
+        *(("cost", value, "1299.5") for value in ("$1,299.50", "1.299,50 €", "USD;1299.5000", "SEK 1 299,50", 1299.5)),
+        ("cost", "12.50", "12,50"),
+    ],
+)
+def test_an_asset_field_is_masked_where_the_request_repeats_it(tier, field, value, again):
+    body = [record("laptop", **{field: value}, notes=f"has {again}, they say"), f"Why {again}?"]
+    laptop, question = mask(body, using=acme(tier)).body
+    stand_in = "⟦withheld⟧" if field == "cost" else r"⟦\w+#\w+⟧"
+    assert re.fullmatch(f"has {stand_in}, they say", laptop["fields"]["notes"])
+    assert re.fullmatch(rf"Why {stand_in}\?", question)
+
+
+def test_a_repeat_has_the_fields_handle_on_the_tiers_that_mask_the_field():
+    fields = {"disabled": "diabetes", "notes": "Has diabetes."}
+    masked = fields_of("incident", "identities", **fields)
+    assert masked["notes"] == f"Has {masked['disabled']}."
+    assert fields_of("incident", "off", **fields) == fields
+
+
+def test_a_long_classified_text_is_masked_where_it_is_quoted():
+    text = "on leave since the spring, " + " and ".join(f"treated for thing{number}" for number in range(20))
+    assert re.fullmatch(r"Note: ⟦Field#\w+⟧\.", fields_of("incident", disabled=text, notes=f"Note: {text}.")["notes"])
+
+
+def test_a_common_number_is_the_cost_only_where_it_is_called_money():
+    notes = "error {} on build 1.500.2; cost {}, or ${}, or {}EUR"
+    masked = fields_of("laptop", cost=500, notes=notes.format(*[500] * 4))
+    assert masked["notes"] == notes.format(500, *["⟦withheld⟧"] * 3)
+
+
+@pytest.mark.parametrize("value", ["yes", "N/A", "unknown", "none", "0", 12, "-", "active", "the", 2024, True])
+@pytest.mark.parametrize(("table", "field"), [("incident", "disabled"), ("laptop", "serial"), ("laptop", "cost")])
+def test_a_trivial_value_spoils_no_text(table, field, value):
+    notes = f"It says {value} on the screen."
+    assert fields_of(table, **{field: value}, notes=notes)["notes"] == notes
+
+
 def test_a_secret_in_a_classified_field_is_not_stored():
     masked = mask(record("incident", disabled="since May, password: Tr1ckle!Down9"), using=acme())
     assert "Tr1ckle" not in sent(masked) + str(values(masked))

@@ -45,4 +45,19 @@ _LABEL = "|".join(CATEGORY_OF_LABEL)
 _HASH = f"[0-9a-f]{{{HASH_DIGITS}}}"
 HANDLE = re.compile(f"⟦({_LABEL})#({_HASH})⟧")
 ASCII_HANDLE = re.compile(f"({_LABEL})_({_HASH})")
-"""The spelling for fields with a narrow alphabet, such as a message's `name`."""
+"""The spelling for fields with a narrow alphabet, such as a message's `name`.
+
+File names and logins look like this too (`User_201912345678`), so detection reads it as any other text.
+"""
+SKIPPED = re.compile(f"{HANDLE.pattern}|{WITHHELD}|⟦#+⟧")
+"""What detection leaves alone."""
+
+
+def to_be_skipped(handle: str) -> str:
+    """As long as the handle, and skipped whatever its spelling was: `IP_a91f3c07be42` as `⟦#############⟧`."""
+    return f"⟦{'#' * (len(handle) - 2)}⟧"
+
+
+def to_be_read(look_alike: str) -> str:
+    """A seeming handle with a full-width `＃`. Detection does not skip that, and reads it as `#`."""
+    return look_alike.replace("#", "＃")

@@ -41,7 +41,7 @@ def is_identifier(value: str, *, declared: bool = False) -> bool:
         return False
     value = Plain(value, keep_escapes=True).text
     words = Words(value).words
-    if len(value) < _SHORTEST or not words or BLANK in value or _FILLER.fullmatch(" ".join(words)):
+    if len(value) < _SHORTEST or not words or BLANK in value or is_filler(words):
         return False
     if declared:
         return len(words) > 1 or not is_ordinary(value.strip(".!?"))
@@ -56,6 +56,11 @@ def is_identifier(value: str, *, declared: bool = False) -> bool:
         return len(compact) >= _SHORTEST_CODE and len(groups) <= _MOST_GROUPS and _is_code(groups)
     is_cased = value.lower() != value.upper()
     return len(groups) == 1 and is_cased and len(compact) >= _SHORTEST_WORD and not _is_prose(value)
+
+
+def is_filler(words: list[str]) -> bool:
+    """Whether these outlined words only say that a field is empty: "n/a", "not set", "0000"."""
+    return bool(_FILLER.fullmatch(" ".join(words)))
 
 
 def _is_code(groups: list[str]) -> bool:

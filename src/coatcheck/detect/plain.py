@@ -17,14 +17,12 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from coatcheck.detect.findings import Finding
-from coatcheck.detect.handle_form import ASCII_HANDLE, HANDLE, HASH_DIGITS, WITHHELD
+from coatcheck.detect.handle_form import SKIPPED
 from coatcheck.detect.stretches import matches, matches_from, stretches
 
 BLANK = "\x1a"
 """Stands in for a whole handle. It is neither a letter, a digit nor white space."""
 
-_HANDLES = re.compile(f"{HANDLE.pattern}|{WITHHELD}|{ASCII_HANDLE.pattern}")
-_HANDLE_HINT = re.compile(f"_[0-9a-f]{{{HASH_DIGITS}}}")
 # Each branch opens with a literal, which lets the engine skip ahead.
 _ESCAPE = re.compile(
     r"\\\\{0,3}(?:u[dD][89abAB]\w\w\\{1,4}u[dD][c-fC-F]\w\w|u[0-9a-fA-F]{4}|[nrt\"/_@])"
@@ -70,8 +68,8 @@ class Plain:
     def __init__(self, source: str, *, keep_escapes: bool = False, keep_handles: bool = False) -> None:
         self.text = source
         self._steps: list[_Moves] = []
-        if not keep_handles and ("⟦" in source or ("_" in source and any(matches(_HANDLE_HINT, source)))):
-            self._apply((*handle.span(), BLANK) for handle in matches(_HANDLES, source))
+        if not keep_handles and "⟦" in source:
+            self._apply((*handle.span(), BLANK) for handle in matches(SKIPPED, source))
         if "=" in source and ("quoted-printable" in source or any(matches(_SIGNS_OF_QUOTED_PRINTABLE, source))):
             self._apply(_decoded_mail(self.text))
         escaped = self.text

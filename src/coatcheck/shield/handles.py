@@ -4,6 +4,7 @@ Inside coatcheck a handle goes by its id, `Person#a91f3c07be42`, whatever label 
 """
 
 import hashlib
+import re
 from collections.abc import Container
 from itertools import count
 from typing import NamedTuple
@@ -12,11 +13,21 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCMSIV
 
 from coatcheck.detect.findings import Category
-from coatcheck.detect.handle_form import ASCII_HANDLE, CATEGORY_OF_LABEL, HANDLE, HASH_DIGITS, LABELS
+from coatcheck.detect.handle_form import (
+    ASCII_HANDLE,
+    CATEGORY_OF_LABEL,
+    HANDLE,
+    HASH_DIGITS,
+    LABELS,
+    to_be_read,
+    to_be_skipped,
+)
+from coatcheck.detect.stretches import matches
 from coatcheck.shield.keys import FORMAT, NONCE_BYTES, CannotOpen, derive
 
 _HASH_BYTES = HASH_DIGITS // 2
 OWNER_BYTES = len(FORMAT) + NONCE_BYTES
+_ASCII_HASH = re.compile(f"_[0-9a-f]{{{HASH_DIGITS}}}")
 
 NARROW_WITHHELD = "withheld"
 ERASED = FORMAT
@@ -91,6 +102,20 @@ def handles_in(text: str, *, narrow: bool = False) -> list[str]:
     if "\\u27" in text:  # an internal tool's JSON, quoted in other text
         text = text.replace("\\u27e6", "⟦").replace("\\u27e7", "⟧")
     found = HANDLE.findall(text) if "⟦" in text else []
-    if narrow:
-        found += ASCII_HANDLE.findall(text)
-    return [f"{CATEGORY_OF_LABEL[label]}#{digits}" for label, digits in found]
+    return [_id(*handle) for handle in found] + (ascii_handles_in(text) if narrow else [])
+
+
+def ascii_handles_in(text: str) -> list[str]:
+    if "_" not in text or not any(matches(_ASCII_HASH, text)):
+        return []
+    return [_id(*handle.groups()) for handle in matches(ASCII_HANDLE, text)]
+
+
+def with_only_real_handles(text: str, real: Container[str]) -> str:
+    """The text, at the same offsets, such that detection skips the `real` handles and reads all look-alikes."""
+    text = HANDLE.sub(lambda seen: seen[0] if _id(*seen.groups()) in real else to_be_read(seen[0]), text)
+    return ASCII_HANDLE.sub(lambda seen: to_be_skipped(seen[0]) if _id(*seen.groups()) in real else seen[0], text)
+
+
+def _id(label: str, digits: str) -> str:
+    return f"{CATEGORY_OF_LABEL[label]}#{digits}"

@@ -9,7 +9,8 @@ from coatcheck.detect.findings import Category, Finding
 from coatcheck.errors import Refusal
 from coatcheck.shield.handles import Claim, Handle, category_of
 from coatcheck.shield.offsets import Swap
-from coatcheck.shield.reading import Reading, read_again
+from coatcheck.shield.reading import Reading, read_again, read_knowing
+from coatcheck.shield.repeated_fields import with_repeated_fields
 from coatcheck.shield.shield import Shield
 from coatcheck.shield.spot import Edit, Passage, Spot
 from coatcheck.shield.spreading import Carried, spread
@@ -56,12 +57,15 @@ class Draft:
         # A lone string is seldom seen again. A chat's turns, its system text and its tools come with every request.
         read = read_again if len(self._passages) > 1 else Reading
         self._readings = [read(shield, text, spot) for text, spot in self._passages]
-        self.carried = {id for reading in self._readings for id in reading.carried}
+        self.restorable = {id for reading in self._readings for id in reading.carried}
+        """The handles that a reply may be restored with, if the tenant has them."""
+        self.carried = self.restorable.union([id for reading in self._readings for id in reading.ascii_handles])
+        """All that looks like a handle, and must be looked up: also `User_201912345678` in free text."""
         check_count(len(self.carried))
         self.doubtful: list[str] = []
         """Signed text with clear values in it. The provider may have made them up; nobody else may send them."""
         if any(spot.signed for _, spot in self._passages):
-            found = zip(self._readings, self._findings([]), strict=True)
+            found = zip(self._readings, self._findings(self._readings, []), strict=True)
             self.doubtful = [reading.text for reading, findings in found if findings and reading.spot.signed]
 
     def _note(self, text: str, spot: Spot) -> str:
@@ -87,15 +91,18 @@ class Draft:
         and `earlier` those of the turns that the provider keeps.
         """
         carried: dict[str, str] = {}
+        readings = self._readings
         if self.carried or earlier:
-            if len(self.carried.difference(known)) > MAX_UNKNOWN_HANDLES:
+            if len(self.restorable.difference(known)) > MAX_UNKNOWN_HANDLES:
                 raise Refusal("unknown_handles", f"the request holds more than {MAX_UNKNOWN_HANDLES} unknown handles")
-            carried = {id: value for id in sorted(self.carried.union(earlier)) if (value := known.get(id))}
-        findings = self._findings([(value, Category(category_of(id))) for id, value in carried.items()])
+            carried = {id: value for id in sorted(self.restorable.union(earlier)) if (value := known.get(id))}
+            readings = [read_knowing(self._shield, r, known) if r.carried or r.ascii_handles else r for r in readings]
+        findings = self._findings(readings, [(value, Category(category_of(id))) for id, value in carried.items()])
+        findings = with_repeated_fields(readings, findings)
         writer = Writer(self._shield, taken)
         written = self._passages.copy()
         changes: dict[str, dict[str, list[Finding]]] = {}
-        for passage, reading, found in zip(self._passages, self._readings, findings, strict=True):
+        for passage, reading, found in zip(self._passages, readings, findings, strict=True):
             if found and not reading.spot.signed:
                 written[passage] = masked = writer.write(reading, found)
                 changes.setdefault(reading.text, {})[masked] = found
@@ -103,8 +110,7 @@ class Draft:
         claims = list(writer.claims.values())
         return Masked(body, claims, list(carried), writer.counts, self._shield.policy.locale, changes)
 
-    def _findings(self, carried: Carried) -> list[list[Finding]]:
-        readings = self._readings
+    def _findings(self, readings: list[Reading], carried: Carried) -> list[list[Finding]]:
         if (len(readings) > 1 and any(reading.findings for reading in readings)) or (readings and carried):
             return spread(self._shield, readings, carried)
         return [reading.findings for reading in readings]

@@ -1,10 +1,11 @@
 """One string of a request, with all that can be worked out from it alone."""
 
 import re
+from collections.abc import Container
 from typing import NamedTuple
 
 from coatcheck.detect.findings import Finding
-from coatcheck.shield.handles import NARROW_WITHHELD, Claim, handles_in
+from coatcheck.shield.handles import NARROW_WITHHELD, Claim, ascii_handles_in, handles_in, with_only_real_handles
 from coatcheck.shield.recent import Recent
 from coatcheck.shield.shield import Shield
 from coatcheck.shield.spot import Spot
@@ -19,27 +20,39 @@ class Written(NamedTuple):
 
 
 class Reading:
-    __slots__ = ("as_read", "carried", "findings", "spot", "text", "weight", "written")
+    __slots__ = ("as_read", "ascii_handles", "carried", "findings", "spelled", "spot", "text", "weight", "written")
 
-    def __init__(self, shield: Shield, text: str, spot: Spot) -> None:
+    def __init__(self, shield: Shield, text: str, spot: Spot, as_read: str | None = None) -> None:
         self.text = text
         self.spot = spot
-        self.as_read = _as_a_name(text) if spot.speaker else text
+        self.spelled = _as_a_name(text) if spot.speaker and as_read is None else text
+        """Where the values that handles stand for are taken from."""
+        self.as_read = as_read or self.spelled
+        """What detection is given. All three have the same offsets."""
         self.findings = shield.find(self.as_read, spot)
         self.carried = handles_in(text, narrow=spot.narrow)
+        self.ascii_handles = ascii_handles_in(text)
         self.written: Written | None = None
         """How it was last written out. That stands for as long as the same findings are masked."""
-        self.weight = 500 + 4 * len(text) + 600 * len(self.findings) + 80 * len(self.carried)
+        self.weight = 500 + 4 * len(text) + 600 * len(self.findings) + 80 * len(self.carried + self.ascii_handles)
         """About how many bytes a cache gives to it."""
 
 
-_RECENT = Recent[tuple[object, str, Spot], Reading](24 * 2**20)
+_RECENT = Recent[tuple[object, str, Spot, str | None], Reading](24 * 2**20)
 
 
-def read_again(shield: Shield, text: str, spot: Spot) -> Reading:
+def read_again(shield: Shield, text: str, spot: Spot, as_read: str | None = None) -> Reading:
     """The very same reading for as long as the shield is unchanged, and there is room."""
-    key = shield.generation, text, spot
-    return _RECENT.get(key) or _RECENT.put(key, reading := Reading(shield, text, spot), reading.weight)
+    key = shield.generation, text, spot, as_read
+    return _RECENT.get(key) or _RECENT.put(key, reading := Reading(shield, text, spot, as_read), reading.weight)
+
+
+def read_knowing(shield: Shield, reading: Reading, real: Container[str]) -> Reading:
+    """A first reading skips all bracketed handles and no ASCII one. Where that was wrong, this is a second."""
+    if all(id in real for id in reading.carried) and not any(id in real for id in reading.ascii_handles):
+        return reading
+    as_read = with_only_real_handles(reading.text, real)
+    return reading if as_read == reading.text else read_again(shield, reading.text, reading.spot, as_read)
 
 
 def _as_a_name(text: str) -> str:

@@ -18,10 +18,10 @@ from coatcheck.detect.plain import BLANK, Plain
 Value = tuple[str, Category, str | None]
 Meanings = dict[str, tuple[Category, str | None]]
 
-# A model says these all the time, and they tell nothing of anyone.
-_TRIVIAL = frozenset(
+TRIVIAL = frozenset(
     {"yes", "no", "ok", "true", "false", "none", "null", "n/a", "unknown", "nein", "high", "low", "medium"}
 )
+"""Any text says these all the time, and they tell nothing of anyone."""
 _CUT = re.compile(r" |s\b")
 _NOTHING_MORE = re.compile(rf"(?:{BLANK}++s? ?)++")
 _DISTINCTIVE = 7
@@ -35,7 +35,7 @@ def telling(values: Iterable[Value]) -> list[Value]:
         for written, category, person_id in dict.fromkeys(values)
         if category is not Category.SECRET
         and len(value := Plain(written).text) > (3 if value.isdigit() else 1 if value.isupper() else 2)
-        and value.lower() not in _TRIVIAL
+        and value.lower() not in TRIVIAL
     ]
 
 

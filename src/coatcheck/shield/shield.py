@@ -11,7 +11,7 @@ from coatcheck.detect.detector import Detector
 from coatcheck.detect.directory import Directory
 from coatcheck.detect.erased import Erased
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.handle_form import ASCII_HANDLE, HANDLE, WITHHELD
+from coatcheck.detect.handle_form import SKIPPED
 from coatcheck.detect.merge import merge
 from coatcheck.detect.terms import ErasedTerms, Terms
 from coatcheck.shield.data_map import DataMap
@@ -20,7 +20,7 @@ from coatcheck.shield.handles import NARROW_WITHHELD, Mint
 from coatcheck.shield.policy import Policy
 from coatcheck.shield.spot import Spot
 
-_MASKED_ALREADY = re.compile(f"{HANDLE.pattern}|{WITHHELD}|^{NARROW_WITHHELD}$|{ASCII_HANDLE.pattern}")
+_MASKED_ALREADY = re.compile(f"{SKIPPED.pattern}|^{NARROW_WITHHELD}$")
 _CONTENT = re.compile(r"\S(?:.*\S)?", re.DOTALL)
 # `Ilka Brandvold <ilka@example.org>; tomas@example.org`
 _PERSON_OR_ADDRESS = re.compile(r"""(?<![^\s<>,;()"])[^\s<>,;()"@]++@[^\s<>,;()"]+|;""")

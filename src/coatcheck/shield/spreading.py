@@ -74,7 +74,7 @@ def spread(shield: Shield, readings: list[Reading], carried: Carried) -> list[li
 
 def _string(reading: Reading) -> _String:
     text, spot = reading.as_read, reading.spot
-    # Of a record's fields only people spread: a serial number or a team in free text stays readable.
+    # Of a record's fields only people spread from here. `repeated_fields` looks for the others.
     values = (
         (text[start:end], category)
         for start, end, category, _ in reading.findings

@@ -47,7 +47,7 @@ class Writer:
             if category is Category.SECRET:
                 stand_in = NARROW_WITHHELD if narrow else WITHHELD
             else:
-                value = reading.as_read[start:end], category, person_id
+                value = reading.spelled[start:end], category, person_id
                 if (claim := self._made.get(value)) is None:
                     claim = self._made[value] = self._claim(*value)
                     check_count(len(claims))

@@ -9,4 +9,4 @@ from coatcheck.wire.walk import Walk
 def preview(shield: Shield, text: str) -> str:
     """`text` may be JSON, and records in it are understood."""
     draft = Draft(shield, lambda edit: scanned(text, Walk(edit, shield)))
-    return str(draft.mask(dict.fromkeys(draft.carried)).body)
+    return str(draft.mask(dict.fromkeys(draft.restorable)).body)
