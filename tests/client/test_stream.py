@@ -1,5 +1,6 @@
 """What the client makes of messages that come late, twice, or from two attempts."""
 
+import asyncio
 import random
 from contextlib import nullcontext
 
@@ -49,6 +50,19 @@ async def test_of_two_live_attempts_the_first_is_followed():
 
 async def test_a_second_attempt_never_continues_the_first():
     assert await read(stream_of(attempt("a", 5)[:2] + attempt("b", 5))) == ["a0", "a1", "stream_interrupted"]
+
+
+@pytest.mark.parametrize(("rival", "outcome"), [("b", ["a1", "a2"]), ("redo-b", ["stream_interrupted"])])
+async def test_a_pause_is_taken_for_death_only_beside_an_attempt_that_replaces_a_worker(rival, outcome, monkeypatch):
+    monkeypatch.setattr(streams, "_SILENCE_WHEN_REDONE", 0.01)
+    first, *rest = attempt("a", 3)
+    inbox = streams.Inbox()
+    reading = asyncio.create_task(read(streams.Stream(lambda: nullcontext(inbox), 30)))
+    for messages in ([first, *attempt(rival, 3)], rest):
+        for message in messages:
+            inbox.put_nowait(message)
+        await asyncio.sleep(0.1)
+    assert await reading == ["a0", *outcome]
 
 
 async def test_a_missing_event_is_never_passed_over():

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import aiohttp
 import pytest
 
@@ -17,13 +19,13 @@ class Configured:
         self.events = []
 
     async def call(self, body, **fields):
-        return await self.provider.call(self._request(body, fields), lambda: None)
+        return await self.provider.call(self._request(body, fields), nullcontext)
 
     async def stream(self, body, **fields):
         request = self._request(body | {"stream": True}, fields)
         relay = Relay(request, lambda reply: self.events.extend(reply.events))
         try:
-            await self.provider.stream(request, relay, lambda: None)
+            await self.provider.stream(request, relay, nullcontext)
         finally:
             self.events += relay.last_reply().events
 

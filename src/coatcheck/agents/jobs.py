@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic
 from typing import TypeVar
 
 from coatcheck.agents.refusing import as_refusal
+from coatcheck.agents.turns import turn_of
 from coatcheck.engine.backlog import Record
-from coatcheck.engine.chunk import Chunk
+from coatcheck.engine.chunk import Chunk, under_way
 from coatcheck.errors import Refusal
 
 LARGE_BYTES = 64 * 1024
@@ -28,15 +30,21 @@ J = TypeVar("J", bound=Job)
 
 
 async def handle_by_size(chunk: Chunk, handle: Callable[[Chunk, list[Record]], Awaitable[None]]) -> None:
-    """Small records together, and each large one on the side."""
+    """Small records together, and each large one on the side, when it is its turn."""
     small = []
     for record in chunk.records:
         if len(record.value) > LARGE_BYTES:
-            chunk.detach(record, lambda own: handle(own, own.records))
+            chunk.detach(record, partial(_handle_in_turn, handle))
         else:
             small.append(record)
     if small:
         await handle(chunk, small)
+
+
+async def _handle_in_turn(handle: Callable[[Chunk, list[Record]], Awaitable[None]], chunk: Chunk) -> None:
+    [record] = chunk.records
+    async with turn_of(chunk, record):
+        await handle(chunk, chunk.records)
 
 
 async def advance(jobs: Sequence[J], step: Callable[[J], None], *, in_thread: bool = True) -> list[J]:
@@ -49,7 +57,8 @@ async def advance(jobs: Sequence[J], step: Callable[[J], None], *, in_thread: bo
         if job.refusal is None:
             try:
                 if job.size > LARGE_BYTES and in_thread:
-                    await asyncio.get_running_loop().run_in_executor(_THREADS, step, job)
+                    with under_way():
+                        await asyncio.get_running_loop().run_in_executor(_THREADS, step, job)
                 else:
                     step(job)
             except Exception as error:

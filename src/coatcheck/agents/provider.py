@@ -7,12 +7,12 @@ cost no memory, and a flood or a dead provider holds up nobody else on their par
 import asyncio
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 from coatcheck import metrics
 from coatcheck.agents.refusing import as_refusal
 from coatcheck.engine.backlog import Record
-from coatcheck.engine.chunk import Abandoned, Chunk
+from coatcheck.engine.chunk import Abandoned, Chunk, under_way
 from coatcheck.errors import Refusal
 from coatcheck.providers.failures import OUTCOMES, ProviderFailure
 from coatcheck.providers.provider import Provider
@@ -66,21 +66,23 @@ class CallProvider:
             self.refuse(chunk, record, as_refusal(error))
 
     async def _call(self, chunk: Chunk, record: Record, request: MaskedRequest) -> None:
-        def still_wanted() -> None:
-            if record.progress.lost:
+        def begin() -> AbstractContextManager[None]:
+            if record.progress.lost and not chunk.is_under_way:
                 raise Abandoned
+            return under_way()
 
         def send(reply: MaskedReply) -> None:
             chunk.send(record, topics.MASKED_REPLIES, request.tenant, encode(reply))
 
         provider = self._providers[request.provider]
-        relay = Relay(request, send) if request.body.get("stream") else None
+        is_redone = record.offset < record.progress.redone_until
+        relay = Relay(request, send, is_redone=is_redone) if request.body.get("stream") else None
         body, failed = None, None
         try:
             if relay:
-                await provider.stream(request, relay, still_wanted)
+                await provider.stream(request, relay, begin)
             else:
-                body = await provider.call(request, still_wanted)
+                body = await provider.call(request, begin)
         except ProviderFailure as error:
             failed = error
             log.warning(

@@ -6,12 +6,13 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from coatcheck.errors import CoatcheckError
+from coatcheck.wire.attempts import REDONE
 from coatcheck.wire.envelope import Anonymization, Failure, Response
 
 Inbox = asyncio.Queue[dict[str, Any] | Exception]
 
-# After a rebalance two workers may serve one request. Only silence shows that the first has died.
-_SILENCE_BESIDE_A_RIVAL = 5
+# A worker that was taken for dead may only have been cut off from Kafka, and go on.
+_SILENCE_WHEN_REDONE = 5
 
 
 class NoResponse(CoatcheckError, TimeoutError):
@@ -58,9 +59,8 @@ class Stream:
     async def _in_order(self, inbox: Inbox) -> AsyncIterator[dict[str, Any]]:
         loop = asyncio.get_running_loop()
         attempt, expected, early = None, 0, {}
-        rival, heard_at = None, loop.time()
+        rival, heard_at, patience = None, loop.time(), self._timeout
         while True:
-            patience = min(self._timeout, _SILENCE_BESIDE_A_RIVAL) if rival else self._timeout
             try:
                 message = await next_answer(inbox, heard_at + patience - loop.time())
             except NoResponse:
@@ -74,8 +74,10 @@ class Stream:
                 return
             attempt = attempt or message["attempt"]
             if message["attempt"] != attempt:
-                if not rival:
-                    rival, heard_at = message, loop.time()
+                # A request that was delivered twice has two live attempts, and ours may only be pausing.
+                rival = message
+                if message["attempt"].startswith(REDONE) and patience > _SILENCE_WHEN_REDONE:
+                    heard_at, patience = loop.time(), _SILENCE_WHEN_REDONE
                 continue
             if message["sequence"] >= expected:
                 early[message["sequence"]] = message

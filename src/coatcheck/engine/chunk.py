@@ -1,7 +1,9 @@
 """What a stage sees of the engine."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import Protocol
 
 from coatcheck.engine.backlog import Record
@@ -15,14 +17,26 @@ Work = Callable[["Chunk"], Awaitable[None]]
 class Chunk:
     """Records that are handled together. They are finished once all that was sent for them is delivered."""
 
-    def __init__(self, records: list[Record], outbox: Outbox, *, is_detached: bool = False) -> None:
+    def __init__(
+        self,
+        records: list[Record],
+        outbox: Outbox,
+        *,
+        is_detached: bool = False,
+        set_aside: Callable[[Record], AbstractAsyncContextManager[object]] = nullcontext,
+    ) -> None:
         self.is_detached = is_detached
+        self.is_under_way = False
+        self.has_sent = False
+        self.set_aside = set_aside
+        """For a long wait with a large record, whose value must not be used meanwhile. May raise `Abandoned`."""
         self.records = records
         self.outbox = outbox
         self._deliveries: dict[Delivery, str] = {}
         self.detached: list[tuple[Record, Work]] = []
 
     def send(self, source: Record, topic: str, key: str | None, value: bytes | None) -> None:
+        self.has_sent = True
         message = Message(key.encode() if key else None, value, source.trace, source)
         self._deliveries[self.outbox.send(topic, message)] = topic
 
@@ -44,7 +58,23 @@ class Chunk:
 
 
 class Abandoned(Exception):
-    """Raised by detached work that leaves its record to the partition's next owner."""
+    """Raised by work that leaves its records to be delivered again, here or to the partition's next owner."""
+
+
+CURRENT: ContextVar[Chunk | None] = ContextVar("chunk", default=None)
+
+
+@contextmanager
+def under_way() -> Iterator[None]:
+    """Marks slow work that is worth finishing when its partition goes. Work that merely waits is cancelled then."""
+    if not (chunk := CURRENT.get()) or chunk.is_under_way:
+        yield
+        return
+    chunk.is_under_way = True
+    try:
+        yield
+    finally:
+        chunk.is_under_way = False
 
 
 class Stage(Protocol):

@@ -1,19 +1,33 @@
 """Consumer groups, as seen from outside."""
 
+import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaError
 
-from coatcheck.engine.connection import connected
-from coatcheck.engine.progress import Note
+from coatcheck.engine.commits import Commits
+from coatcheck.engine.handover import Handover
+from coatcheck.engine.lookup import Lookup
 from coatcheck.settings import KafkaSettings
+
+_PATIENCE = 6
 
 
 class GroupState(NamedTuple):
     workers: int
     lag: int
+    lost: int = 0
+    """Records that Kafka removed unread: those that no worker has come to yet, and those skipped in the last day."""
+    rewound: bool = False
+    """In the last day, a worker found that the topic was made anew or had lost its last records."""
+    past_the_end: bool = False
+    """The same has happened, and no worker has gone back yet. `lag` counts the records that it will find."""
+    offline: int = 0
+    """Partitions without a leader, which the other figures leave out."""
+    known: bool = True
+    """False if Kafka did not answer for this group. The other figures then mean nothing."""
 
 
 def group_of(stage_name: str) -> str:
@@ -22,18 +36,37 @@ def group_of(stage_name: str) -> str:
 
 async def group_states(settings: KafkaSettings, inputs: Mapping[str, str]) -> dict[str, GroupState]:
     """For each stage, given with the topic that it reads."""
-    states = {}
-    async with connected(AIOKafkaAdminClient, settings) as admin, connected(AIOKafkaConsumer, settings) as consumer:
-        for stage, topic in inputs.items():
-            [described] = await admin.describe_topics([topic])
-            partitions = [TopicPartition(topic, each["partition"]) for each in described["partitions"]]
-            starts, ends = await consumer.beginning_offsets(partitions), await consumer.end_offsets(partitions)
-            commits = await admin.list_consumer_group_offsets(group_of(stage), partitions=partitions)
-            lag = 0
-            for partition, end in ends.items():
-                offset, note = commits.get(partition, (0, ""))
-                finished = sum(stop - start for start, stop in Note.read(note or "").finished)
-                lag += max(end - max(offset, starts[partition]) - finished, 0)
-            [response] = await admin.describe_consumer_groups([group_of(stage)])
-            states[stage] = GroupState(len(response.groups[0][5]), lag)
-    return states
+    async with Commits.open(settings) as commits, Lookup.open(settings) as lookup:
+
+        async def state_of(stage: str) -> GroupState:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PATIENCE):
+                    while True:
+                        with suppress(KafkaError):
+                            return await _state(commits, lookup, group_of(stage), inputs[stage])
+                        await asyncio.sleep(0.2)
+            return GroupState(0, 0, known=False)
+
+        return dict(zip(inputs, await asyncio.gather(*map(state_of, inputs)), strict=True))
+
+
+async def _state(commits: Commits, lookup: Lookup, group: str, topic: str) -> GroupState:
+    has_leader = await lookup.partitions(topic)
+    online = [partition for partition in has_leader if has_leader[partition]]
+    # Commits first: beside a busy worker, later ones would lie past the ends that we had seen.
+    found = await commits.read(group, online)
+    inherited = await Handover(commits, group).inherit({each: found.get(each, (0, "")) for each in online})
+    extents = await lookup.extents(online)
+    bookmarks = {partition: progress.bookmark for partition, progress in inherited.items() if progress.bookmark}
+    new_from = await lookup.divergences(bookmarks, extents)
+    lag = lost = 0
+    for partition, progress in inherited.items():
+        start, end = extents[partition]
+        if progress.finished.first_missing() > end:
+            new_from.setdefault(partition, end if progress.bookmark else start)
+        progress.finished.remove(new_from.get(partition, end), end)
+        lost += progress.losses.recent().records + progress.skip_removed(start)
+        lag += progress.finished.count_missing(start, end)
+    rewound = any(progress.losses.recent().rewound for progress in inherited.values())
+    offline = len(has_leader) - len(online)
+    return GroupState(await commits.count_members(group), lag, lost, rewound, bool(new_from), offline)

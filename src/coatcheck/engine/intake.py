@@ -1,200 +1,220 @@
 """Consuming one topic. An offset is committed only when its record is finished."""
 
 import asyncio
-import logging
 import time
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Collection, Iterable
+from contextlib import asynccontextmanager
 
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
-from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
 from coatcheck.engine.backlog import Backlog, Record
-from coatcheck.engine.progress import Note, Progress
+from coatcheck.engine.chunk import Abandoned, Stage
+from coatcheck.engine.commits import Commits
+from coatcheck.engine.log_watch import LogWatch
+from coatcheck.engine.lookup import Lookup
+from coatcheck.engine.membership import Membership
+from coatcheck.engine.notes import Bookmark, Note
+from coatcheck.engine.progress import Progress
 from coatcheck.settings import KafkaSettings
 
-log = logging.getLogger(__name__)
-
 COMMIT_INTERVAL = 0.2
-_PROBE_INTERVAL = 5
-_CAREFUL_RECORDS = 2000
 _LOG_APPEND_TIME = 1
+_TASK_BYTES = 8000
+"""Roughly what a record that is set aside still holds."""
 
 
 def consumer_options(group: str, settings: KafkaSettings) -> dict[str, object]:
     return {
         "group_id": group,
         "enable_auto_commit": False,
-        "auto_offset_reset": "earliest",
+        # An offset that the log does not have means a loss, which must not pass unseen.
+        "auto_offset_reset": "none",
         "isolation_level": "read_committed",
         "session_timeout_ms": int(settings.session_timeout * 1000),
-        "heartbeat_interval_ms": 1000,
+        # Workers learn of a rebalance from their heartbeats, and all wait for the last.
+        "heartbeat_interval_ms": 500,
+        # Joining the group may take a session. A broker that takes longer than that has hung.
+        "request_timeout_ms": int(settings.session_timeout * 1000) + 4000,
         # A full worker stops fetching on purpose. The health endpoint tells whether it is stuck.
         "max_poll_interval_ms": 2**31 - 1,
         "fetch_max_bytes": 4 * 2**20,
         "fetch_max_wait_ms": 250,
-        "metadata_max_age_ms": 30_000,
+        "metadata_max_age_ms": 2000,
     }
 
 
-class Intake(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, consumer: AIOKafkaConsumer, topic: str, capacity: int) -> None:
-        """`capacity` bounds the bytes of all records that are fetched and not finished."""
+class Intake:
+    def __init__(self, stage: Stage, consumer: AIOKafkaConsumer, commits: Commits, lookup: Lookup) -> None:
+        self.membership = Membership(consumer, commits, lookup, stage.name)
+        self.watch = LogWatch(stage, self.membership, lookup, self._disown)
         self._consumer = consumer
-        self._topic = topic
-        self._room = capacity
+        self._lookup = lookup
+        self._owned = self.membership.owned
+        self._capacity = self._room = stage.capacity
+        self._weights: dict[Record, int] = {}
+        """All records that are fetched and not finished."""
         self._has_room = asyncio.Event()
         self._has_records = asyncio.Event()
         self._backlog = Backlog()
-        self._progress: dict[TopicPartition, Progress] = {}
-        self._committed: dict[TopicPartition, tuple[int, str]] = {}
-        self._committing = asyncio.Lock()
-        self._failure: Exception | None = None
-        self._assigned = asyncio.Event()
-        self._ends: dict[TopicPartition, int] = {}
-        self.last_probe = time.monotonic()
-        consumer.subscribe([topic], listener=self)
+        self._is_closed = False
+        consumer.subscribe([stage.topic], listener=self.membership)
 
     @property
     def assigned(self) -> bool:
-        return self._assigned.is_set()
+        return self.membership.active.is_set() and not self._is_closed
 
     async def take(self) -> list[Record]:
+        """The next chunk. Its records are in line, so that no later one overtakes them, until `step_aside`."""
         while True:
-            while not self._backlog:
+            await self.membership.active.wait()
+            if not self._backlog or self._is_closed:
                 self._has_records.clear()
                 await self._has_records.wait()
+                continue
             records = self._backlog.take()
             self.release([record for record in records if record.progress.lost])
             if records := [record for record in records if not record.progress.lost]:
+                for record in records:
+                    record.progress.in_hand.add(record.offset)
+                    record.progress.in_line = record.offset
                 return records
+
+    def step_aside(self, records: Iterable[Record]) -> None:
+        for record in records:
+            record.progress.in_line = None
 
     def close(self) -> None:
         """Tells work that has not begun to leave its record to the next worker."""
-        for progress in self._progress.values():
+        self._is_closed = True
+        for progress in self._owned.values():
             progress.lost = True
+
+    async def leave(self) -> None:
+        await self.membership.leave()
+        await self._consumer.stop()
+
+    async def commit(self) -> None:
+        if self.assigned:
+            await self.membership.commit()
+
+    def has_leader(self, partition: TopicPartition) -> bool:
+        return self._consumer._client.cluster.leader_for_partition(partition) not in (None, -1)
 
     def finish(self, records: Collection[Record]) -> None:
         for record in records:
             record.progress.finish(record.offset)
-        self.release(records)
+        self._make_room(sum(map(self._weights.pop, records)))
 
-    def release(self, records: Iterable[Record]) -> None:
-        """Lets go of records. Those that are not finished will be delivered again."""
-        self._room += sum(record.weight for record in records)
-        if self._room > 0:
-            self._has_room.set()
+    def release(self, records: Collection[Record]) -> None:
+        """Lets go of unfinished records. They will be delivered again."""
+        for record in records:
+            record.progress.give_back(record.offset)
+        self._make_room(sum(map(self._weights.pop, records)))
+
+    @asynccontextmanager
+    async def set_aside(self, record: Record) -> AsyncIterator[None]:
+        """While a large record waits, its value may stay in Kafka, so that there is room to fetch others."""
+        if self._room > self._capacity // 2:
+            yield
+            return
+        record.value = b""
+        self._reweigh(record, _TASK_BYTES)
+        yield
+        partition, bookmark = TopicPartition(record.topic, record.partition), Bookmark(record.offset, record.timestamp)
+        try:
+            again = await self._lookup.record(partition, bookmark)
+        except (KafkaError, TimeoutError):
+            again = None
+        if not again:
+            raise Abandoned
+        record.value = again.value
+        self._reweigh(record, record.weight)
+
+    def lag(self) -> int:
+        if not self.assigned:
+            return 0
+        return sum(progress.finished.count_missing(0, self._end_of(each)) for each, progress in self._owned.items())
 
     async def keep_fetching(self) -> None:
         while True:
             while self._room <= 0:
                 self._has_room.clear()
                 await self._has_room.wait()
-            fetched = await self._consumer.getmany(timeout_ms=1000, max_records=2000)
-            if self._failure:
-                raise self._failure
-            now = time.monotonic()
-            for partition, batch in fetched.items():
-                progress = self._progress[partition]
-                for raw in batch:
-                    if progress.admit(raw.offset):
-                        place = raw.topic, raw.partition, raw.offset, raw.timestamp
-                        record = Record(*place, raw.key, raw.value or b"", raw.headers, progress, now)
-                        record.has_broker_time = raw.timestamp_type == _LOG_APPEND_TIME
-                        self._room -= record.weight
-                        self._backlog.add(record)
-            self._has_records.set()
+            await self.membership.active.wait()
+            self._steer()
+            try:
+                fetched = await self._consumer.getmany(timeout_ms=100, max_records=2000)
+            except OffsetOutOfRangeError as error:
+                self.watch.out_of_range(error.args[0])
+            except NoOffsetForPartitionError:
+                pass  # we seek in each partition ourselves
+            except KafkaError as error:
+                self.membership.recover(error)
+            else:
+                for partition, batch in fetched.items():
+                    self._admit(partition, batch)
 
     async def keep_committing(self) -> None:
         while True:
             await asyncio.sleep(COMMIT_INTERVAL)
-            if self.assigned:
-                await self._pass_transaction_markers()
-                await self.commit()
+            self.membership.check()
+            for partition, progress in self._owned.items():
+                if self.assigned and not progress.must_seek:
+                    # With a valid position, as after each seek, this does not wait.
+                    progress.pass_to(await self._consumer.position(partition))
+            await self.commit()
 
-    async def keep_probing(self) -> None:
-        """A full worker stops fetching, and so would learn neither of a growing backlog nor of an outage."""
-        while True:
-            await asyncio.sleep(_PROBE_INTERVAL)
-            with suppress(KafkaError, TimeoutError):
-                self._ends = await self._consumer.end_offsets(list(self._progress))
-                self.last_probe = time.monotonic()
+    def _admit(self, partition: TopicPartition, batch: list[ConsumerRecord]) -> None:
+        # During a rebalance, or behind a record that has come back, these are fetched again after a seek.
+        if not self.assigned or (progress := self._owned[partition]).must_seek:
+            return
+        now = time.monotonic()
+        for raw in batch:
+            if progress.admit(raw.offset, raw.timestamp):
+                place = raw.topic, raw.partition, raw.offset, raw.timestamp
+                record = Record(*place, raw.key, raw.value or b"", raw.headers, progress, now)
+                record.has_broker_time = raw.timestamp_type == _LOG_APPEND_TIME
+                self._weights[record] = weight = record.weight
+                self._room -= weight
+                self._backlog.add(record)
+        self._has_records.set()
+        if (wanted := progress.first_wanted(progress.next_offset)) > progress.next_offset:
+            self._seek(partition, wanted)
 
-    async def commit(self, *, leaving: bool = False) -> bool:
-        async with self._committing:
-            due = {
-                partition: checkpoint
-                for partition, progress in self._progress.items()
-                if (checkpoint := progress.checkpoint(leaving=leaving)) != self._committed.get(partition)
-            }
-            try:
-                if due:
-                    await self._consumer.commit(due)
-            except (CommitFailedError, IllegalStateError):
-                return False  # the group is rebalancing, and whoever gets the partition repeats a little
-            self._committed |= due
-            return True
-
-    async def _pass_transaction_markers(self) -> None:
-        """Markers and aborted records take up offsets, but are never delivered."""
-        for partition, progress in list(self._progress.items()):
-            if self.assigned and progress.next_offset < (self._consumer.last_stable_offset(partition) or 0):
-                with suppress(IllegalStateError):  # the partition went while we asked
-                    position = await self._consumer.position(partition)
-                    progress.next_offset = max(progress.next_offset, position)
-
-    def lag(self) -> int:
+    def _steer(self) -> None:
+        """Puts the consumer where the progress on each partition needs it."""
         if not self.assigned:
-            return 0
-        return sum(
-            max(self._end_of(partition) - progress.next_offset, 0) + progress.unfinished
-            for partition, progress in self._progress.items()
-        )
+            return
+        for partition, progress in self._owned.items():
+            if progress.must_wait or progress.is_astray:
+                self._consumer.pause(partition)
+                progress.must_seek = True
+            elif progress.must_seek:
+                self._seek(partition, progress.first_wanted())
+                self._consumer.resume(partition)
+                progress.must_seek = False
+
+    def _seek(self, partition: TopicPartition, offset: int) -> None:
+        self._consumer.seek(partition, offset)
+        self._owned[partition].next_offset = offset
+
+    def _disown(self, progress: Progress, start: int, end: int) -> None:
+        """Records whose offsets now belong to others are still served, but finish nothing."""
+        nobody = Progress(0, Note())
+        for record in self._weights:
+            if record.progress is progress and start <= record.offset < end:
+                record.progress = nobody
+        progress.in_line = None
+
+    def _reweigh(self, record: Record, weight: int) -> None:
+        self._make_room(self._weights[record] - weight)
+        self._weights[record] = weight
+
+    def _make_room(self, size: int) -> None:
+        self._room += size
+        if self._room > 0:
+            self._has_room.set()
 
     def _end_of(self, partition: TopicPartition) -> int:
-        return max(self._consumer.highwater(partition) or 0, self._ends.get(partition, 0))
-
-    async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
-        # Work in flight goes on: most partitions come straight back, and a paid reply is worth delivering anyway.
-        self._assigned.clear()
-        await self.commit(leaving=True)
-
-    async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
-        # aiokafka hands out records without waiting for this callback.
-        self._consumer.pause(*assigned)
-        try:
-            await self._take_over(assigned)
-        except Exception as error:  # aiokafka would log this and carry on
-            self._failure = error
-            return
-        self._consumer.resume(*assigned)
-        self._assigned.set()
-        log.info("partitions assigned", extra={"topic": self._topic, "partitions": len(assigned)})
-
-    async def _take_over(self, assigned: set[TopicPartition]) -> None:
-        # The public `committed()` leaves out the note.
-        commits = await self._consumer._coordinator.fetch_committed_offsets(list(assigned))
-        before, after = self._progress, {}
-        for partition in assigned:
-            offset, written = commits.get(partition, (0, ""))
-            note = Note.read(written)
-            if partition in before and before[partition].owner == note.owner:
-                after[partition] = before.pop(partition)
-                self._consumer.seek(partition, after[partition].next_offset)
-            else:
-                after[partition] = Progress(max(offset, 0), note)
-        for progress in before.values():
-            progress.lost = True
-        self._progress, self._committed = after, {}
-        await self._take_care_after_crashes()
-        await self.commit()
-
-    async def _take_care_after_crashes(self) -> None:
-        if crashing := [partition for partition, progress in self._progress.items() if progress.keeps_crashing]:
-            try:
-                ends = await self._consumer.end_offsets(crashing)
-            except KafkaError:
-                return
-            for partition, end in ends.items():
-                progress = self._progress[partition]
-                progress.careful_until = min(end, progress.next_offset + _CAREFUL_RECORDS)
+        return max(self._consumer.highwater(partition) or 0, self.watch.ends.get(partition, 0))

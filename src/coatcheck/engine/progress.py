@@ -1,99 +1,202 @@
-"""Which records of one partition are finished, and how that is committed.
+"""Which records of one partition are finished, who has the others, and how that is committed.
 
 The committed offset is that of the oldest unfinished record, so nothing is lost. The commit's note lists the finished
 ranges beyond it, so one slow call does not make the next owner repeat, and pay for, all that came after.
 """
 
 import secrets
-from collections import deque
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
 
-from pydantic import BaseModel, ValidationError
+from coatcheck.engine.notes import Bookmark, Note, Report
+from coatcheck.engine.offsets import Offsets
 
-# Kafka takes a note of 4,096 characters. Ranges that do not fit are done again.
-_MAX_RANGES = 160
 _MAX_SUSPECTS = 8
 _STARTS_BEFORE_CARE = 4
 _STRIKES_FOR_POISON = 2
+_PAUSE_MS = 250
+"""A broker's crash or a topic's deletion leaves at least this long between two records."""
 
 
-class Note(BaseModel):
-    owner: str = ""
-    finished: list[tuple[int, int]] = []
-    """Ranges, as distances from the committed offset."""
-    starts: int = 0
-    """Workers that took over at this offset and neither moved it nor said goodbye."""
-    suspect: int | None = None
-    """The record that was being handled, alone, when this was written."""
-    strikes: dict[int, int] = {}
-    """How many workers died with each record as their suspect."""
+@dataclass(slots=True)
+class Loan:
+    """Records that an earlier owner of the partition goes on with."""
 
-    @classmethod
-    def read(cls, written: str) -> "Note":
-        try:
-            return cls.model_validate_json(written)
-        except ValidationError:  # the offset was set by another tool, and means all that it says
-            return cls()
+    slot: int
+    offsets: set[int]
+    report: Report
+    silent_for: float = 0
 
 
 class Progress:
-    def __init__(self, offset: int, inherited: Note) -> None:
+    def __init__(self, offset: int, inherited: Note, reports: Iterable[Report] = ()) -> None:
+        """`reports` are those of the note's holders."""
         self.owner = secrets.token_hex(6)
-        self.next_offset = offset
+        self.slot = next(slot for slot in count() if slot not in inherited.holders.values())
         self.lost = False
         """Set once the partition has gone, or is about to go, to another worker."""
+        self.finished = inherited.all_finished(offset)
+        self.fetched: set[int] = set()
+        """Unfinished records in this worker's memory."""
+        self.in_hand: set[int] = set()
+        """Those of them that the stage has been given."""
+        self.in_line: int | None = None
+        """One of those that the stage is handling in their order, and not on the side."""
+        self.loans: dict[str, Loan] = {}
+        self.bookmark = inherited.bookmark
+        self.unchecked: dict[Bookmark, int] = {}
+        """The last record before each pause in the log, with the offset that was read after it."""
+        self.losses = inherited.losses
+        self._borrow(inherited, list(reports))
+        self.next_offset = self.first_wanted()
+        """Where reading goes on."""
+        self.must_seek = True
+        """Records before `next_offset` may have to be read again."""
+        self.is_astray = False
+        """Kafka has refused `next_offset`. Nothing is read until we know why."""
+        self.redone_until = 0
+        """Records before this offset may have been begun by a worker that is gone."""
         self.careful_until = 0
         """Records before this offset are handled one at a time, to find the one that kills workers."""
+        self.suspect: int | None = None
         self._start = offset
         self._starts = inherited.starts + 1
-        self.suspect: int | None = None
         self._strikes = dict(list(inherited.strikes.items())[-_MAX_SUSPECTS:])
         if inherited.suspect is not None:
             self._strikes[inherited.suspect] = self._strikes.get(inherited.suspect, 0) + 1
-        self._unfinished: dict[int, None] = {}
-        self._skips = deque((offset + start, offset + end) for start, end in inherited.finished)
+        self._beats = count(1)
+
+    @property
+    def follows_a_crash(self) -> bool:
+        return self._starts > 1
 
     @property
     def keeps_crashing(self) -> bool:
         return self._starts >= _STARTS_BEFORE_CARE or bool(self._strikes)
 
     @property
-    def unfinished(self) -> int:
-        return len(self._unfinished)
-
-    def admit(self, offset: int) -> bool:
-        """Takes note of a fetched record. False if it was handled before."""
-        if offset < self.next_offset:
-            return False
-        self.next_offset = offset + 1
-        while self._skips and self._skips[0][1] <= offset:
-            self._skips.popleft()
-        if self._skips and self._skips[0][0] <= offset:
-            return False
-        self._unfinished[offset] = None
-        return True
-
-    def finish(self, offset: int) -> None:
-        del self._unfinished[offset]
+    def must_wait(self) -> bool:
+        """Whether an earlier owner is still at a record that later ones must not overtake."""
+        return any(loan.report.in_line in loan.offsets for loan in self.loans.values())
 
     def is_poison(self, offset: int) -> bool:
         return self._strikes.get(offset, 0) >= _STRIKES_FOR_POISON
 
+    def first_wanted(self, start: int = 0) -> int:
+        """The first record from `start` on that is not finished, and that nobody has."""
+        while self._is_taken(start := self.finished.first_missing(start)):
+            start += 1
+        return start
+
+    def admit(self, offset: int, timestamp: int = 0) -> bool:
+        """Takes note of a fetched record. False if it is finished, or somebody has it."""
+        if offset > self.next_offset:
+            self.pass_to(offset)
+        self.next_offset = offset + 1
+        if not self.bookmark or offset > self.bookmark.offset:
+            if self.bookmark and abs(timestamp - self.bookmark.timestamp) > _PAUSE_MS:
+                self.unchecked[self.bookmark] = offset
+            self.bookmark = Bookmark(offset, timestamp)
+        if offset in self.finished or self._is_taken(offset):
+            return False
+        self.fetched.add(offset)
+        return True
+
+    def pass_to(self, offset: int) -> None:
+        """Transaction markers and aborted records take up offsets, but are never delivered."""
+        self.finished.add(self.next_offset, offset)
+        self.next_offset = max(self.next_offset, offset)
+
+    def finish(self, offset: int) -> None:
+        self.finished.add(offset, offset + 1)
+        self.fetched.discard(offset)
+        self.in_hand.discard(offset)
+
+    def give_back(self, offset: int) -> None:
+        self.fetched.discard(offset)
+        self.in_hand.discard(offset)
+        self.must_seek = True
+
+    def skip_removed(self, log_start: int) -> int:
+        """Gives up on what the log no longer has. Returns how many records that is."""
+        taken = self.fetched.union(*(loan.offsets for loan in self.loans.values()))
+        spared = [offset for offset in taken if offset < log_start and offset not in self.finished]
+        removed = self.finished.count_missing(0, log_start) - len(spared)
+        self.finished.add(0, log_start)
+        self.must_seek, self.is_astray = True, False
+        return removed
+
+    def rewind(self, start: int, end: int) -> None:
+        """Forgets these offsets, as the log has other records there now."""
+        self.finished.remove(start, end)
+        for offsets in (self.fetched, self.in_hand):
+            offsets -= {offset for offset in offsets if start <= offset < end}
+        if self.bookmark and self.bookmark.offset < end:
+            self.bookmark = None
+        self.must_seek, self.is_astray = True, False
+        # No report on the old log may be believed, our own included.
+        self.loans.clear()
+        self.owner = secrets.token_hex(6)
+
+    def hear(self, holder: str, report: Report, seconds: float, patience: float) -> None:
+        """Takes in what a holder's slot says, `seconds` after the last look.
+
+        Its records come back if it has dropped them, or has been silent for `patience` seconds.
+        """
+        loan = self.loans[holder]
+        if report.holder == holder and report.beat != loan.report.beat:
+            loan.report, loan.silent_for = report, 0
+            finished, in_hand = Offsets.unpack(report.finished), Offsets.unpack(report.in_hand)
+            done = {offset for offset in loan.offsets if offset in finished}
+            self.finished.update((offset, offset + 1) for offset in done)
+            loan.offsets -= done
+            returned = {offset for offset in loan.offsets if offset not in in_hand}
+        else:
+            loan.silent_for += seconds
+            returned = set(loan.offsets) if loan.silent_for > patience else set()
+        if returned:
+            loan.offsets -= returned
+            self.redone_until = max(self.redone_until, max(returned) + 1)
+            self.must_seek = True
+        if not loan.offsets:
+            del self.loans[holder]
+
     def checkpoint(self, *, leaving: bool = False) -> tuple[int, str]:
-        offset = next(iter(self._unfinished), self.next_offset)
+        offset = self.finished.first_missing()
+        holders = {holder: loan.slot for holder, loan in self.loans.items()}
+        # A worker that is put out of its group cannot commit a goodbye, so each commit says where it would report.
+        if self.in_hand or not leaving:
+            holders[self.owner] = self.slot
         note = Note(
             owner=self.owner,
-            finished=[(start - offset, end - offset) for start, end in islice(self._finished(offset), _MAX_RANGES)],
+            holders=holders,
             starts=0 if leaving else self._starts if offset == self._start else 1,
             suspect=None if leaving else self.suspect,
             strikes={suspect: count for suspect, count in self._strikes.items() if suspect >= offset},
+            bookmark=self.bookmark,
+            losses=self.losses.recent(),
         )
-        return offset, note.model_dump_json(exclude_defaults=True)
+        note.list_finished(self.finished)
+        return offset, note.written()
 
-    def _finished(self, start: int) -> Iterator[tuple[int, int]]:
-        for offset in (*self._unfinished, self.next_offset):
-            if start < offset:
-                yield start, offset
-            start = offset + 1
-        yield from ((max(start, self.next_offset), end) for start, end in self._skips if end > self.next_offset)
+    def report(self) -> str:
+        report = Report(holder=self.owner, beat=next(self._beats), in_line=self.in_line, bookmark=self.bookmark)
+        report.list_offsets(Offsets((offset, offset + 1) for offset in sorted(self.in_hand)), self.finished)
+        return report.written()
+
+    def _borrow(self, note: Note, reports: list[Report]) -> None:
+        reports = [report for report in reports if report.holder in note.holders]
+        for report in reports:
+            self.finished.update(Offsets.unpack(report.finished).ranges())
+            self.bookmark = max(filter(None, [self.bookmark, report.bookmark]), default=None)
+        for report in reports:
+            ranges = Offsets.unpack(report.in_hand).ranges()
+            offsets = {offset for start, end in ranges for offset in range(start, end) if offset not in self.finished}
+            if offsets:
+                self.loans[report.holder] = Loan(note.holders[report.holder], offsets, report)
+
+    def _is_taken(self, offset: int) -> bool:
+        if offset in self.fetched:
+            return True
+        return bool(self.loans) and any(offset in loan.offsets for loan in self.loans.values())

@@ -8,38 +8,49 @@ from typing import Any
 
 from coatcheck import metrics
 from coatcheck.engine.backlog import CHUNK_BYTES, Record
-from coatcheck.engine.chunk import Abandoned, Chunk, Stage, Work
+from coatcheck.engine.chunk import CURRENT, Abandoned, Chunk, Stage, Work
 from coatcheck.engine.intake import Intake
 from coatcheck.engine.outbox import Outbox
 from coatcheck.errors import Refusal
 
 _STUCK_AFTER = 120
 _WATCH_LARGE_SUSPECT = 10
+_QUICK_WORK = 0.3
+"""Most work ends within this time, and so needs no handover."""
+_WAIT_BEFORE_SENDING = 0.5
+_WAIT_AFTER_SENDING = 15
+"""How long work may stand still once its partition has gone. Redoing what has been sent may repeat a paid call."""
 
 
 class Runner:
-    def __init__(self, stage: Stage, intake: Intake, outbox: Outbox) -> None:
+    def __init__(self, stage: Stage, intake: Intake, outbox: Outbox, session_timeout: float) -> None:
         self.stage = stage
         self.intake = intake
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Gets the first unexpected exception, which must end the process."""
         self._outbox = outbox
         self._work: set[asyncio.Task[None]] = set()
+        self._interrupts: dict[Chunk, asyncio.Timeout] = {}
         self._handling_since: float | None = None
         self._stopping = False
         self._records = metrics.RECORDS.labels(stage.name)
         self._seconds = metrics.STAGE_SECONDS.labels(stage.name)
         metrics.STAGE_READY.labels(stage.name).set_function(lambda: intake.assigned)
         metrics.LAG.labels(stage.name, stage.topic).set_function(intake.lag)
-        metrics.KAFKA_SILENCE.labels(stage.name).set_function(lambda: time.monotonic() - intake.last_probe)
+        metrics.KAFKA_SILENCE.labels(stage.name).set_function(lambda: time.monotonic() - intake.watch.last_probe)
+        handover = intake.membership.handover
+        self._reading = [
+            self._watched(intake.keep_fetching()),
+            self._watched(intake.keep_committing()),
+            self._watched(intake.watch.keep_probing(intake.has_leader)),
+            self._watched(handover.keep_listening(intake.membership.owned, session_timeout)),
+        ]
         self._chores: list[asyncio.Task[None]] = []
-        self.keep_doing(intake.keep_fetching())
-        self.keep_doing(intake.keep_committing())
-        self.keep_doing(intake.keep_probing())
+        self.keep_doing(handover.keep_reporting())
+        self.keep_doing(self._keep_interrupting())
 
     def keep_doing(self, chore: Coroutine[Any, Any, None]) -> None:
-        self._chores.append(asyncio.create_task(chore))
-        self._chores[-1].add_done_callback(self._check)
+        self._chores.append(self._watched(chore))
 
     @property
     def stuck(self) -> bool:
@@ -48,6 +59,7 @@ class Runner:
 
     async def process(self, records: list[Record]) -> None:
         if self._stopping or self.failure.done():
+            self.intake.release(records)
             return
         self._handling_since = time.monotonic()
         try:
@@ -58,41 +70,87 @@ class Runner:
                 await self._process(records)
         except Exception as error:
             self._fail(error)
+        self.intake.step_aside(records)
         self._handling_since = None
 
-    async def stop(self, grace: float) -> None:
-        """Takes no more records, gives those in hand `grace` seconds, and commits."""
+    async def leave(self) -> None:
+        """Takes no more records, and gives the partitions up. Work that has begun goes on."""
         self._stopping = True
         self.intake.close()
-        self._chores[0].cancel()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(grace):
-                while self._work or self._handling_since:
-                    await asyncio.sleep(0.02)
+        for task in self._reading:
+            task.cancel()
+        await self._await_work(_QUICK_WORK)
+        await self.intake.leave()
+
+    async def drain(self, grace: float) -> None:
+        """Gives the work in hand `grace` seconds. A failure in it ends the wait."""
+        await self._await_work(grace)
         for task in (*self._chores, *self._work):
             task.cancel()
-        await self.intake.commit(leaving=True)
+        if self.failure.done():
+            await self.failure
+
+    async def _await_work(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while (self._work or self._handling_since) and not self.failure.done():
+                    await asyncio.sleep(0.02)
+
+    async def _keep_interrupting(self) -> None:
+        """Work that only waits, as for Redis or for its turn, is better done by its partition's next owner."""
+        waiting_since: dict[Chunk, float] = {}
+        while True:
+            await asyncio.sleep(0.1)
+            now = time.monotonic()
+            waiting_since = {
+                chunk: waiting_since.get(chunk, now)
+                for chunk in self._interrupts
+                if not chunk.is_under_way and (self._stopping or all(each.progress.lost for each in chunk.records))
+            }
+            for chunk, since in waiting_since.items():
+                if now - since > (_WAIT_AFTER_SENDING if chunk.has_sent else _WAIT_BEFORE_SENDING):
+                    self._interrupts.pop(chunk).reschedule(0)
+
+    async def _attempt(self, chunk: Chunk, work: Work) -> bool:
+        """False if the work was given up, and its records will be delivered again."""
+        outer = CURRENT.set(chunk)
+        try:
+            async with asyncio.timeout(None) as interrupt:
+                self._interrupts[chunk] = interrupt
+                await work(chunk)
+            return True
+        except (Abandoned, TimeoutError) as error:
+            if isinstance(error, TimeoutError) and not interrupt.expired():
+                raise
+            self.intake.release(chunk.records)
+            return False
+        finally:
+            self._interrupts.pop(chunk, None)
+            CURRENT.reset(outer)
 
     async def _process(self, records: list[Record]) -> list[asyncio.Task[None]]:
         chunk = Chunk(records, self._outbox)
-        await self.stage.handle(chunk)
-        return self._wind_up(chunk)
+        return self._wind_up(chunk) if await self._attempt(chunk, self.stage.handle) else []
 
     async def _process_suspect(self, record: Record) -> None:
         """Commits which record is in hand, so that the next worker knows what killed this one."""
-        record.progress.suspect = record.offset
+        if record.progress.lost:
+            self.intake.release([record])
+            return
+        progress = record.progress
+        progress.suspect = record.offset
         await self.intake.commit()
-        if record.progress.is_poison(record.offset):
+        if progress.is_poison(record.offset):
             chunk = Chunk([record], self._outbox)
             self.stage.refuse(
                 chunk, record, Refusal("poison", "workers died on this record again and again", status=500)
             )
             await self._settle(chunk)
         else:
-            tasks = await self._process([record])
-            if len(record.value) > CHUNK_BYTES // 4:
+            is_large = len(record.value) > CHUNK_BYTES // 4
+            if (tasks := await self._process([record])) and is_large:
                 await asyncio.wait(tasks, timeout=_WATCH_LARGE_SUSPECT)
-        record.progress.suspect = None
+        progress.suspect = None
         await self.intake.commit()
         self._handling_since = time.monotonic()
 
@@ -104,15 +162,12 @@ class Runner:
         return [*tasks, self._spawn(self._settle(chunk))] if chunk.records else tasks
 
     async def _run_detached(self, record: Record, work: Work) -> None:
-        chunk = Chunk([record], self._outbox, is_detached=True)
-        try:
-            await work(chunk)
-            while chunk.detached:
-                await chunk.detached.pop()[1](chunk)
-        except Abandoned:
-            self.intake.release(chunk.records)
-        else:
-            await self._settle(chunk)
+        chunk = Chunk([record], self._outbox, is_detached=True, set_aside=self.intake.set_aside)
+        while await self._attempt(chunk, work):
+            if not chunk.detached:
+                await self._settle(chunk)
+                return
+            _, work = chunk.detached.pop()
 
     async def _settle(self, chunk: Chunk) -> None:
         if rejected := await chunk.delivered():
@@ -126,8 +181,12 @@ class Runner:
         self._seconds.observe(time.monotonic() - chunk.records[0].fetched_at)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
+        task = self._watched(work)
         self._work.add(task)
+        return task
+
+    def _watched(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
         task.add_done_callback(self._check)
         return task
 

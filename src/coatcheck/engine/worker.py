@@ -10,11 +10,13 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer
 
 from coatcheck.engine.chunk import Stage
+from coatcheck.engine.commits import Commits
 from coatcheck.engine.connection import connected
 from coatcheck.engine.faust_app import faust_app
 from coatcheck.engine.groups import group_of
 from coatcheck.engine.health import Dependency, serving_health
 from coatcheck.engine.intake import Intake, consumer_options
+from coatcheck.engine.lookup import Lookup
 from coatcheck.engine.outbox import Outbox
 from coatcheck.engine.runner import Runner
 from coatcheck.errors import CoatcheckError
@@ -22,7 +24,7 @@ from coatcheck.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_GOODBYE_SECONDS = 3
+_GOODBYE_SECONDS = 4
 
 Chore = Callable[[Outbox], Coroutine[Any, Any, None]]
 """Background work that lasts as long as the worker."""
@@ -43,17 +45,20 @@ async def serve(
             )
         if store:
             await store.start()
+        commits = await stack.enter_async_context(Commits.open(settings.kafka))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, stopped.cancel)
         for stage in stages:
+            lookup = await stack.enter_async_context(Lookup.open(settings.kafka))
             options = consumer_options(group_of(stage.name), settings.kafka)
             consumer = await stack.enter_async_context(connected(AIOKafkaConsumer, settings.kafka, **options))
-            runners.append(Runner(stage, Intake(consumer, stage.topic, stage.capacity), outbox))
+            intake = Intake(stage, consumer, commits, lookup)
+            runners.append(Runner(stage, intake, outbox, settings.kafka.session_timeout))
             app = faust_app(runners[-1], group_of(stage.name))
             await app.start()
             stack.push_async_callback(app.stop)
         for chore in chores:
             runners[0].keep_doing(chore(outbox))
-        for number in (signal.SIGTERM, signal.SIGINT):
-            loop.add_signal_handler(number, stopped.cancel)
 
         done, _ = await asyncio.wait([stopped, *(r.failure for r in runners)], return_when=asyncio.FIRST_COMPLETED)
         if failed := done - {stopped}:
@@ -62,10 +67,13 @@ async def serve(
             await failed.pop()
 
         log.info("stopping")
+        connections = stack.pop_all()
+        leaving = asyncio.gather(*(runner.leave() for runner in runners))
+        await asyncio.gather(*(runner.drain(settings.shutdown_grace) for runner in runners))
         try:
-            async with asyncio.timeout(settings.shutdown_grace + _GOODBYE_SECONDS):
-                await asyncio.gather(*(runner.stop(settings.shutdown_grace) for runner in runners))
-                await stack.pop_all().aclose()
+            async with asyncio.timeout(_GOODBYE_SECONDS):
+                await leaving
+                await asyncio.gather(*(runner.intake.membership.handover.close() for runner in runners))
+                await connections.aclose()
         except TimeoutError:
-            stack.pop_all()
             log.warning("Kafka did not answer the goodbye; unfinished records will be delivered again")

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from typing import Any, TypeVar
 
@@ -19,8 +20,8 @@ from coatcheck.wire.transit import MaskedRequest
 
 T = TypeVar("T")
 Body = dict[str, Any]
-Check = Callable[[], None]
-"""Raises if the call is no longer wanted."""
+Begin = Callable[[], AbstractContextManager[None]]
+"""Entered for as long as giving the request up would waste a paid call. Raises if it is no longer wanted."""
 
 _USAGE = {
     "prompt_tokens": "input",
@@ -42,7 +43,7 @@ class Provider:
         self._retries = metrics.PROVIDER_RETRIES.labels(name)
         self.lanes = Lanes(settings)
 
-    async def call(self, request: MaskedRequest, still_wanted: Check) -> Body:
+    async def call(self, request: MaskedRequest, begin: Begin) -> Body:
         async def attempt(body: Body) -> Body:
             async with self._endpoint.post(request, body) as response:
                 reply = parse_reply(await read_all(response))
@@ -53,10 +54,13 @@ class Provider:
         bodies = (
             embeddings.split(request.body, self._settings) if request.api == "openai.embeddings" else [request.body]
         )
-        replies = [await self._persist(request, partial(attempt, body), still_wanted) for body in bodies]
+        replies = []
+        with ExitStack() as paid_for:
+            for body in bodies:
+                replies.append(await self._persist(request, partial(attempt, body), begin, paid_for))
         return replies[0] if len(replies) == 1 else embeddings.joined(bodies, replies)
 
-    async def stream(self, request: MaskedRequest, relay: Relay, still_wanted: Check) -> None:
+    async def stream(self, request: MaskedRequest, relay: Relay, begin: Begin) -> None:
         body, options = request.body, request.body.get("stream_options") or {}
         counts = request.api == "openai.chat" and self._settings.count_streamed_tokens
         if counts and isinstance(options, dict) and not options.get("include_usage"):
@@ -70,13 +74,15 @@ class Provider:
                 self._count(request.tenant, relay.take_usage())
 
         # Once the caller has seen an event, a second attempt could only be spliced to the first.
-        await self._persist(request, attempt, still_wanted, may_repeat=lambda: not relay.sent)
+        with ExitStack() as paid_for:
+            await self._persist(request, attempt, begin, paid_for, may_repeat=lambda: not relay.sent)
 
     async def _persist(
         self,
         request: MaskedRequest,
         attempt: Callable[[], Awaitable[T]],
-        still_wanted: Check,
+        begin: Begin,
+        paid_for: ExitStack,
         may_repeat: Callable[[], bool] = lambda: True,
     ) -> T:
         retries = 0
@@ -86,8 +92,12 @@ class Provider:
                 if time_left is not None and time_left <= 0:
                     raise TimeoutError
                 async with self.lanes[request.tenant].admitted(time_left):
-                    still_wanted()
-                    return await attempt()
+                    with ExitStack() as calling:
+                        calling.enter_context(begin())
+                        result = await attempt()
+                        # The other parts of a request in several must follow the one that is paid for.
+                        paid_for.push(calling.pop_all())
+                        return result
             except TimeoutError:
                 message = "the deadline passed before the provider was called"
                 raise ProviderFailure("deadline_exceeded", message, status=504) from None

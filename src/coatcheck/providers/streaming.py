@@ -9,6 +9,7 @@ import aiohttp
 from coatcheck.providers.endpoint import parse_reply
 from coatcheck.providers.failures import ProviderFailure, check_reported, garbled, interrupted, reported
 from coatcheck.wire.apis import DIALECTS
+from coatcheck.wire.attempts import REDONE
 from coatcheck.wire.sse import EventReader, EventTooLarge
 from coatcheck.wire.streams import Event
 from coatcheck.wire.transit import MaskedReply, MaskedRequest
@@ -20,10 +21,10 @@ _MOST_HEAD_BYTES = 64 * 1024
 class Relay:
     """One attempt at a stream, as the caller sees it. Its events are numbered from 0."""
 
-    def __init__(self, request: MaskedRequest, send: Callable[[MaskedReply], None]) -> None:
+    def __init__(self, request: MaskedRequest, send: Callable[[MaskedReply], None], *, is_redone: bool = False) -> None:
         self._request = request
         self._send = send
-        self._attempt = secrets.token_hex(6)
+        self._attempt = (REDONE if is_redone else "") + secrets.token_hex(6)
         self._start()
         self.sent = 0
         self.hides_usage = False

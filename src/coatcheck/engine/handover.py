@@ -1,0 +1,101 @@
+"""Passing a partition on while some of its records are still in hand.
+
+A worker that gives a partition up goes on with what it has begun, and reports on it several times a second. The next
+owner leaves those records alone, keeps its committed offset behind them, and does them itself if the reports stop.
+
+A report is a commit without an offset in a side group, such as `coatcheck.provider.handover-0`. The number is a slot:
+each owner takes the lowest that the partition's other holders leave free, so there are only ever a few such groups.
+"""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError
+
+from coatcheck.engine.commits import Commit, Commits, Member
+from coatcheck.engine.notes import Note, Report
+from coatcheck.engine.progress import Progress
+
+_INTERVAL = 0.2
+_NO_OFFSET = -1
+
+
+class Handover:
+    def __init__(self, commits: Commits, group: str) -> None:
+        self._commits = commits
+        self._group = group
+        self._given_up: dict[Progress, TopicPartition] = {}
+        self._reporting = asyncio.Lock()
+
+    async def inherit(self, committed: Mapping[TopicPartition, Commit]) -> dict[TopicPartition, Progress]:
+        """The progress on each partition, from its last commit and from its holders' reports."""
+        notes = {partition: Note.read(written) for partition, (_, written) in committed.items()}
+        reports: dict[TopicPartition, list[Report]] = {partition: [] for partition in notes}
+        for slot in {slot for note in notes.values() for slot in note.holders.values()}:
+            for partition, report in (await self._read(slot, list(notes))).items():
+                reports[partition].append(report)
+        return {
+            partition: Progress(offset, notes[partition], reports[partition])
+            for partition, (offset, _) in committed.items()
+        }
+
+    def give_up(self, partition: TopicPartition, progress: Progress) -> None:
+        """Reports on `progress` until it has nothing in hand."""
+        self._given_up[progress] = partition
+
+    def take_back(self, progress: Progress) -> None:
+        self._given_up.pop(progress, None)
+
+    async def keep_reporting(self) -> None:
+        while True:
+            await asyncio.sleep(_INTERVAL)
+            await self.report()
+
+    async def report(self) -> bool:
+        """Returns whether Kafka took all reports."""
+        async with self._reporting:
+            slots = {progress.slot for progress in self._given_up}
+            return all(await asyncio.gather(*map(self._report_in, slots)))
+
+    async def close(self) -> None:
+        """The last report, which returns whatever is still in hand."""
+        for progress in self._given_up:
+            progress.in_hand.clear()
+        while not await self.report():
+            await asyncio.sleep(_INTERVAL)
+
+    async def keep_listening(self, owned: Mapping[TopicPartition, Progress], patience: float) -> None:
+        """Follows the loans on `owned`, whose content changes with each rebalance."""
+        while True:
+            started = time.monotonic()
+            await asyncio.sleep(_INTERVAL)
+            for slot in {loan.slot for progress in owned.values() for loan in progress.loans.values()}:
+                # Silence counts only while Kafka answers: an outage silences the living too.
+                with suppress(KafkaError):
+                    seconds, asked = min(time.monotonic() - started, 1), dict(owned)
+                    reports = await self._read(slot, list(asked))
+                    for partition, progress in asked.items():
+                        for holder in [holder for holder, loan in progress.loans.items() if loan.slot == slot]:
+                            progress.hear(holder, reports.get(partition, Report()), seconds, patience)
+
+    async def _report_in(self, slot: int) -> bool:
+        due = {partition: progress for progress, partition in self._given_up.items() if progress.slot == slot}
+        last = [progress for progress in due.values() if not progress.in_hand]
+        reports = {partition: (_NO_OFFSET, progress.report()) for partition, progress in due.items()}
+        try:
+            await self._commits.write(self._group_of(slot), reports, Member())
+        except KafkaError:
+            return False
+        for progress in last:
+            self.take_back(progress)
+        return True
+
+    async def _read(self, slot: int, partitions: list[TopicPartition]) -> dict[TopicPartition, Report]:
+        found = await self._commits.read(self._group_of(slot), partitions)
+        return {partition: Report.read(written) for partition, (_, written) in found.items()}
+
+    def _group_of(self, slot: int) -> str:
+        return f"{self._group}.handover-{slot}"

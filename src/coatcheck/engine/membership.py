@@ -1,0 +1,175 @@
+"""A worker's place in its stage's consumer group: which partitions it owns, and their commits."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.errors import KafkaError
+
+from coatcheck.engine.commits import Commit, Commits, Member
+from coatcheck.engine.groups import group_of
+from coatcheck.engine.handover import Handover
+from coatcheck.engine.lookup import Lookup
+from coatcheck.engine.losses import note_rewind
+from coatcheck.engine.notes import Note
+from coatcheck.engine.progress import Progress
+
+log = logging.getLogger(__name__)
+
+_RETRY_PAUSE = 0.1
+_GOODBYE_SECONDS = 2
+_CAREFUL_RECORDS = 2000
+
+
+class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, consumer: AIOKafkaConsumer, commits: Commits, lookup: Lookup, stage: str) -> None:
+        self.group = group_of(stage)
+        self.handover = Handover(commits, self.group)
+        self.owned: dict[TopicPartition, Progress] = {}
+        self.active = asyncio.Event()
+        """Set while Kafka has us down as the owner, so that records may be begun."""
+        self._stage = stage
+        self._consumer = consumer
+        self._commits = commits
+        self._lookup = lookup
+        self._member = Member()
+        self._committed: dict[TopicPartition, Commit] = {}
+        self._ever_committed: set[TopicPartition] = set()
+        self._committing = asyncio.Lock()
+        self._taking_over: asyncio.Task[None] | None = None
+        self._has_left = False
+
+    async def commit(self, *, leaving: bool = False) -> bool:
+        """Returns whether Kafka took it."""
+        async with self._committing:
+            due = {
+                partition: checkpoint
+                for partition, progress in self.owned.items()
+                if (checkpoint := progress.checkpoint(leaving=leaving)) != self._committed.get(partition)
+            }
+            if due:
+                for partition in due:
+                    self._committed.pop(partition, None)
+                try:
+                    await self._commits.write(self.group, due, self._member)
+                except KafkaError:
+                    return False
+                self._committed |= due
+                self._ever_committed.update(due)
+            return True
+
+    async def dropped_commits(self) -> set[TopicPartition]:
+        """Partitions whose commit has vanished, as it does with its topic. They are committed anew."""
+        async with self._committing:
+            committed = set(self._committed)
+            dropped = committed.difference(await self._commits.read(self.group, committed))
+            for partition in dropped:
+                self._committed.pop(partition, None)
+            return dropped
+
+    def check(self) -> None:
+        """Raises what has ended work in the background, unless joining the group again mends it."""
+        tasks = self._taking_over, self._consumer._coordinator._coordination_task, self._consumer._fetcher.error_future
+        for task in tasks:
+            if task and task.done():
+                task.result()
+        try:
+            self._consumer._coordinator.check_errors()
+        except KafkaError as error:
+            self.recover(error)
+
+    def recover(self, error: KafkaError) -> None:
+        # aiokafka raises a bare KafkaError for answers that it does not expect, as from a coordinator that is loading.
+        if not error.retriable and type(error) is not KafkaError:
+            raise error
+        log.warning("joining the group again", extra={"group": self.group, "cause": type(error).__name__})
+        self._consumer._coordinator.request_rejoin()
+
+    async def leave(self) -> None:
+        """Gives all partitions up for good."""
+        self._has_left = True
+        await self._say_goodbye()
+        for progress in self.owned.values():
+            progress.lost = True
+        self.owned.clear()
+
+    async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
+        if not self._has_left:
+            await self._say_goodbye()
+
+    async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        self._consumer.pause(*assigned)
+        if not self._has_left:
+            # In a task, because aiokafka sends no heartbeat until this returns.
+            member = Member(self._consumer._coordinator.generation, self._consumer._coordinator.member_id)
+            self._taking_over = asyncio.create_task(self._take_over(assigned, member))
+
+    async def _say_goodbye(self) -> None:
+        self.active.clear()
+        if self._taking_over:
+            self._taking_over.cancel()
+            self._taking_over = None
+        for partition, progress in self.owned.items():
+            if progress.in_hand:
+                self.handover.give_up(partition, progress)
+        # The next owner starts from these two. If Kafka takes neither in time, it repeats a little.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GOODBYE_SECONDS):
+                while not all(await asyncio.gather(self.handover.report(), self._commit_goodbye())):
+                    await asyncio.sleep(_RETRY_PAUSE)
+
+    async def _commit_goodbye(self) -> bool:
+        if await self.commit(leaving=True):
+            return True
+        # The group may have put us out. A report needs no membership.
+        for partition, progress in self.owned.items():
+            self.handover.give_up(partition, progress)
+        return await self.handover.report()
+
+    async def _take_over(self, assigned: set[TopicPartition], member: Member) -> None:
+        while True:
+            with suppress(KafkaError):
+                inherited = await self._inherit(assigned, member)
+                break
+            await asyncio.sleep(_RETRY_PAUSE)
+        await self._take_care_after_crashes(inherited)
+        # Until this commit names us, the next owner would not know to look for our reports.
+        while not await self.commit():
+            await asyncio.sleep(_RETRY_PAUSE)
+        self.active.set()
+        log.info("partitions assigned", extra={"group": self.group, "partitions": len(assigned)})
+
+    async def _inherit(self, assigned: set[TopicPartition], member: Member) -> dict[TopicPartition, Progress]:
+        """Returns the progress on those partitions that are new to us."""
+        found = await self._commits.read(self.group, assigned)
+        commits = {partition: found.get(partition, (0, "")) for partition in assigned}
+        # Most partitions come straight back, and nobody else has had them.
+        kept = {
+            partition: progress
+            for partition, progress in self.owned.items()
+            if partition in commits and Note.read(commits[partition][1]).owner == progress.owner
+        }
+        inherited = await self.handover.inherit({each: commits[each] for each in assigned - kept.keys()})
+        for partition, progress in self.owned.items():
+            if partition in kept:
+                self.handover.take_back(progress)
+                progress.must_seek = True
+            else:
+                progress.lost = True
+        for partition in (assigned & self._ever_committed) - found.keys():
+            note_rewind(self._stage, partition, inherited[partition])
+        self.owned.clear()
+        self.owned.update(kept | inherited)
+        self._member, self._committed = member, {}
+        return inherited
+
+    async def _take_care_after_crashes(self, inherited: dict[TopicPartition, Progress]) -> None:
+        crashed = {each: p for each, p in inherited.items() if p.follows_a_crash or p.keeps_crashing}
+        with suppress(KafkaError, TimeoutError):
+            async with asyncio.timeout(1):
+                for partition, (_, end) in (await self._lookup.extents(crashed)).items():
+                    progress = crashed[partition]
+                    progress.redone_until = end
+                    if progress.keeps_crashing:
+                        progress.careful_until = min(end, progress.next_offset + _CAREFUL_RECORDS)

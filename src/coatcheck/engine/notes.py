@@ -1,0 +1,102 @@
+"""What workers tell each other in the text that Kafka keeps with a committed offset."""
+
+import time
+from typing import NamedTuple, Self
+
+from pydantic import BaseModel, ValidationError
+
+from coatcheck.engine.offsets import Offsets
+
+_MOST_CHARACTERS = 4096
+"""Kafka's default `offset.metadata.max.bytes`."""
+_MOST_PLAIN_RANGES = 100
+_LOSSES_ARE_TOLD_FOR = 24 * 3600
+
+
+class Bookmark(NamedTuple):
+    """A record that was read. If the log has another in its place, the log was cut short or replaced."""
+
+    offset: int
+    timestamp: int
+
+
+class Losses(BaseModel, frozen=True):
+    records: int = 0
+    """Removed from the log before they were read."""
+    rewound: bool = False
+    """The log was cut short or replaced, which takes an unknown number of records."""
+    at: int = 0
+
+    def recent(self) -> "Losses":
+        return self if time.time() - self.at < _LOSSES_ARE_TOLD_FOR else Losses()
+
+    def plus(self, *, records: int = 0, rewound: bool = False) -> "Losses":
+        earlier = self.recent()
+        return Losses(records=earlier.records + records, rewound=earlier.rewound or rewound, at=int(time.time()))
+
+
+class _Text(BaseModel):
+    @classmethod
+    def read(cls, written: str) -> Self:
+        try:
+            return cls.model_validate_json(written)
+        except ValidationError:  # the offset was set by another tool, and means all that it says
+            return cls()
+
+    def written(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+    def _room(self) -> int:
+        """Characters that are left for one more field's value."""
+        return _MOST_CHARACTERS - len(self.written()) - 32
+
+
+class Note(_Text):
+    """From a partition's owner to the next, committed in the stage's group."""
+
+    owner: str = ""
+    finished: list[tuple[int, int]] = []
+    """Ranges, as distances from the committed offset."""
+    packed: str = ""
+    """In place of `finished`, when there are many."""
+    holders: dict[str, int] = {}
+    """The workers that may have records in hand, each with the slot in which it reports on them."""
+    starts: int = 0
+    """Workers that took over at this offset and neither moved it nor said goodbye."""
+    suspect: int | None = None
+    """The record that was being handled, alone, when this was written."""
+    strikes: dict[int, int] = {}
+    """How many workers died with each record as their suspect."""
+    bookmark: Bookmark | None = None
+    losses: Losses = Losses()
+
+    def list_finished(self, finished: Offsets) -> None:
+        offset = finished.first_missing()
+        beyond = [(start - offset, end - offset) for start, end in finished.ranges() if start > offset]
+        if len(beyond) <= _MOST_PLAIN_RANGES:
+            self.finished = beyond
+        else:
+            self.packed = finished.pack(self._room())
+
+    def all_finished(self, offset: int) -> Offsets:
+        """All that is finished, given the offset that this was committed with."""
+        finished = Offsets.unpack(self.packed) if self.packed else Offsets()
+        finished.update([(0, offset), *((offset + start, offset + end) for start, end in self.finished)])
+        return finished
+
+
+class Report(_Text):
+    """From a worker that has given a partition up, on the records that it goes on with."""
+
+    holder: str = ""
+    beat: int = 0
+    """Differs from one report to the next, and so shows that the worker lives."""
+    in_hand: str = ""
+    finished: str = ""
+    in_line: int | None = None
+    """A record in hand that later ones must not overtake."""
+    bookmark: Bookmark | None = None
+
+    def list_offsets(self, in_hand: Offsets, finished: Offsets) -> None:
+        self.in_hand = in_hand.pack(self._room() // 2)
+        self.finished = finished.pack(self._room())
