@@ -44,12 +44,40 @@ def test_a_heading_further_down_is_a_phrase():
         ("Falcon\n" + "x" * 301, ".txt", "line 2: is longer"),
         ("```\nFalcon\n```", "", "Markdown"),
         ('{"vocabulary": ["Service Desk"]}', "", "holds no phrases"),
+        ("Falcon\nProjekt M?we\n", ".txt", "line 2: has lost a letter"),
+        ("term\n?bernahme\n", ".csv", "row 2: has lost a letter"),
+        ('["Falcon", "????"]', "", "item 2: has lost a letter"),
+        ("term\n#REF!\n", ".csv", "row 2: holds a spreadsheet's error"),
         ("", "", "holds no phrases"),
     ],
 )
 def test_unclear_phrases_are_refused(text, suffix, message):
     with pytest.raises(Unreadable, match=message):
         terms(text, suffix, replace=True)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [r"EMP-\d{6}", r"\bdeal\b", r"acme\.example", "INV[0-9]+", "deal.*", "(?i)deal", "^deal$", "deal (a|b)", "EMP-*",
+     "falcon*", "*.acme.example", "EMP-####", "EMP-??????", "EMP-%"],
+)  # fmt: skip
+def test_a_pattern_is_no_hidden_term(pattern):
+    with pytest.raises(Unreadable, match="line 2: looks like a pattern") as fault:
+        terms(f"Falcon\n{pattern}\n", ".txt")
+    assert pattern not in str(fault.value)
+
+
+def test_terms_may_hold_punctuation():
+    real = ["C++", "C#", "Project (X)", "Plan [B]", "E*TRADE", "M*A*S*H", "A*", "Yahoo!", ".NET", "Disney+", "$ACME"]
+    real += [r"CORP\dsmith", r"\\files\board", "wiki.acme.example/view?page=7", "Series-X", "50%", "Who Knows?"]
+    assert terms("\n".join(real), ".txt") == real
+
+
+def test_a_last_question_mark_loads_with_a_warning():
+    [warning] = read_data_map(
+        "table,field,class\nhr,Approved?,short\nhr,Nationalit?,classified\n", "csv"
+    ).remarks.warnings
+    assert warning.startswith("In row 2, and perhaps later: a question mark")
 
 
 def test_a_list_can_be_emptied_on_purpose():
@@ -80,6 +108,9 @@ def test_a_kind_that_is_not_given_stays_unset():
         ("table,kind\nhr,Pasport\n", "row 2: unknown table kind; the choices are work, configuration, asset"),
         ('[hr.fields]\nnumber = "Pasport"', "table hr, field number: unknown field class"),
         ("table,field,class\nhr,a_b,ip\nHR,AB,mac\n", "row 3: gives a field another class than row 2"),
+        ("table,field,class\nhr,Pasportgr??e,classified\n", "row 2: a name has lost a letter"),
+        ("table,field,class\n???,number,classified\n", "row 2: a name has lost a letter"),
+        ('[hr.fields]\n"Pasport\ufffd" = "classified"', "table hr, field no. 1: a name has lost a letter"),
         ("table,field,class\nhr,number,\n", "row 2: no field class"),
     ],
 )

@@ -31,6 +31,11 @@ def forms(text, **options):
         f"id,name,first name,email,alias\n7,Ilka Brandvold,Ilka,Ilka <{MAIL}>,n/a\n",
         f'#TYPE Selected.ADUser\n"ObjectGUID","Name","mail"\n"7","Ilka&nbsp;Brandvold","{MAIL}"\n',
         f"id,name,email\n{ROW}id,name,email\n{ROW}",
+        f"Employee #,First Name,Last Name,Work Email\n7,Ilka,Brandvold,{MAIL}\n",
+        f"Mitarbeiter;Vorname;Nachname;E-Mail\n7;Ilka;Brandvold;{MAIL}\n",
+        f"name,id,email\nIlka Brandvold,7,{MAIL}\nTotal,1,\n",
+        f"id,name,email\n{ROW}Gesamt:,1,\n",
+        f"id,name,first name,last name,email\n7,1002,Ilka,Brandvold,{MAIL}\n",
         f'{{"id": 7, "name": "Ilka Brandvold"}}\n{{"id": 7.0, "email": "{MAIL}"}}\n',
         f'[[people]]\nid = 7\nnames = ["Ilka Brandvold"]\nemails = ["{MAIL}"]\n',
         f'[people.7]\nname = "Ilka Brandvold"\nemail = "{MAIL}"\n',
@@ -42,6 +47,58 @@ def forms(text, **options):
 )
 def test_an_export_loads_like_a_clean_file(text):
     assert forms(text) == [("7", ("Ilka Brandvold",), (), (MAIL,))]
+
+
+@pytest.mark.parametrize(
+    ("cell", "names"),
+    [
+        ("Rose Baker | Acme", ["Rose Baker"]),
+        ("Initech|Rose Baker", ["Rose Baker"]),
+        ("Baker, Rose - Johnson Controls", ["Rose Baker"]),
+        ("Rose Baker / Sales", ["Rose Baker"]),
+        ("Rose Baker @ Initech", ["Rose Baker"]),
+        ("Rose Baker, Marketing", ["Rose Baker"]),
+        ("Baker, Rose, Acme Corp", ["Rose Baker"]),
+        ("Rose Baker (IT - Berlin)", ["Rose Baker"]),
+        ("Rose Baker; Rose Quistorp", ["Rose Baker", "Rose Quistorp"]),
+        ("Wang Xiaoming | 王小明", ["Wang Xiaoming", "王小明"]),
+        ("García López, Luz", ["Luz García López"]),
+        ("X'4ac3b672672042657267'", ["Jörg Berg"]),
+        ("CN=Rose Baker,OU=Staff", []),
+        ("2026-01-05", []),
+        ("0b9e6f0a-52c1-4c0e-9d55-3f1c2b7a8e11", []),
+    ],
+)
+def test_only_names_are_stored_as_names(cell, names):
+    [(_, read_names, _, _)] = forms(f'id,name,email\n7,"{cell}",{MAIL}\n')
+    assert list(read_names) == names
+
+
+def test_a_login_in_place_of_a_name_stays_masked():
+    assert forms("id,name\n7,jberg2\n") == [("7", (), ("jberg2",), ())]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(
+            "王小明",
+            "张伟01",
+            "李",
+            "김민준",
+            "山田 太郎",
+            "محمد بن عبد الله",
+            "דוד בן־גוריון",
+            "प्रिया शर्मा",
+            "สมชาย ใจดี",
+        ),
+        *("Ольга Ким", "Nguyễn Thị Ánh", "Kaʻiulani Kealoha", "N!xau ǂToma", "Justus ||Hoebes", "Sukarno", "O"),
+        *("Siobhán O'Neill", "JOÃO ÅSE", "Ravi s/o Kumar", "Ahmad a/l Musa", "Ann 8. Lee", "John Smith 3rd"),
+        *("Anna Meyer - Schulz", "Gal·la Puig", "Jan Null", "Nan", "True", "Dede Fabe", "X'avier Total"),
+    ],
+)
+def test_real_names_load_as_they_are_written(name):
+    assert forms(f"id,name\n7,{name}\n") == [("7", (name,), (), ())]
 
 
 def test_entra_guests_and_proxy_addresses():
@@ -83,7 +140,8 @@ def test_an_unknown_column_of_people_is_reported_until_it_is_explained():
     ("text", "warning"),
     [
         ("id,name,proxyAddresses\n7,Jan Berg,System.String[]\n", "PowerShell"),
-        ("id,name\n7,J?rg Berg\n", "lost a letter"),
+        ("id,name\n7,Jan Berg | Initech\n", "In row 2, and perhaps later: what stands beside a name"),
+        ("id,name,login\n7,1002,jberg\n", "In row 2, and perhaps later: a number or a code"),
         ('{"value": [{"id": "7", "name": "Jan Berg"}], "@odata.nextLink": "next"}', "one page"),
     ],
 )
@@ -103,6 +161,15 @@ def test_what_an_export_lost_is_reported(text, warning):
         ("id,name\n1.2E+11,Ilka Brandvold\n", 'row 2, column "id": a spreadsheet has rounded'),
         ("id,name\n7,Jan Berg\n,Ilka Brandvold\n", "row 3: has no id"),
         ("id,name\n7,n/a\n", "row 2: a person needs a name"),
+        ("id,name\n7,1002\n", "row 2: a person needs a name"),
+        ("id,name\n7,J?rg Brandvold\n", 'row 2, column "name": has lost a letter'),
+        ("id,name\n7,Jos? Brandvold\n", "row 2.*has lost a letter"),
+        ("id,name,login\n7,???,xw\n", 'row 2, column "name": has lost a letter'),
+        ("id,first name,last name\n7,J\ufffdrg,Brandvold\n", 'row 2, column "first name": has lost a letter'),
+        ("id,name\n7,JÃ¶rg Brandvold\n", "row 2.*has lost a letter"),
+        ("id,email\n7,j?rg@acme.example\n", "row 2.*has lost a letter"),
+        ("id,Vollst?ndiger Name,login\n7,Ilka Brandvold,ib\n", "row 1: heading no. 2 has lost a letter"),
+        ("id,name\n7,X'ff00'\n", "not text"),
         ("id,email\n7,Ilka Brandvold\n", "not an email address"),
         ('id,name,note\n7,Ilka Brandvold,"open\n8,Jan Berg,\n', "row 2: a quote"),
         ('[{"id": 7,\n"name": Brandvold}]', "line 2, column 9: not valid JSON"),

@@ -5,7 +5,7 @@ import getpass
 import re
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeVar
@@ -43,31 +43,51 @@ async def open_store() -> AsyncIterator["Store"]:
 
 def read_text(file: Path | None) -> str:
     """A file's text, or standard input's for None or `-`."""
-    name = "standard input" if file is None or str(file) == "-" else str(file)
-    try:
-        text = (file.read_bytes() if file and name == str(file) else sys.stdin.buffer.read()).decode("utf-8-sig")
-    except OSError as error:
-        raise CoatcheckError(f"{name}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise CoatcheckError(f"{name}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
-    if "\0" in text:
-        raise CoatcheckError(f"{name}: holds NUL bytes, so it is binary or UTF-16; save the file as UTF-8")
-    return text
+    return _decoded(_read_bytes(file), file)
 
 
 def read_file_as(file: Path, reader: Callable[[str, str], T]) -> T:
-    """`reader` takes the text and its format."""
+    """`reader` takes the text and its format. A workbook comes to it as CSV."""
     from coatcheck.imports.documents import format_of
-    from coatcheck.imports.reading import Unreadable, check_size
+    from coatcheck.imports.other_formats import refuse_other_formats
+    from coatcheck.imports.reading import MAX_FILE_BYTES, Unreadable, check_size
+    from coatcheck.imports.workbooks import is_workbook, workbook_as_csv
 
     try:
-        with suppress(OSError):  # read_text says what is wrong with the file
-            check_size(file.stat().st_size)
-        text = read_text(file)
-        check_size(len(text))  # a pipe has no size until it is read
+        content = _read_bytes(file, at_most=MAX_FILE_BYTES + 1)
+        check_size(len(content))
+        if is_workbook(content):
+            return reader(workbook_as_csv(content), "csv")
+        refuse_other_formats(content, file.suffix)
+        text = _decoded(content, file)
+        del content  # a large file need not be held twice while it is parsed
         return reader(text, format_of(text, file.suffix))
     except Unreadable as fault:
-        raise CoatcheckError(f"{'standard input' if str(file) == '-' else file}: {fault}") from None
+        raise CoatcheckError(f"{_name_of(file)}: {fault}") from None
+
+
+def _read_bytes(file: Path | None, at_most: int = -1) -> bytes:
+    try:
+        if file is None or str(file) == "-":
+            return sys.stdin.buffer.read(at_most)
+        with file.open("rb") as opened:
+            return opened.read(at_most)
+    except OSError as error:
+        raise CoatcheckError(f"{_name_of(file)}: {error.strerror}") from None
+
+
+def _decoded(content: bytes, file: Path | None) -> str:
+    if b"\0" in content:
+        raise CoatcheckError(f"{_name_of(file)}: holds NUL bytes, so it is binary or UTF-16; save the file as UTF-8")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise CoatcheckError(f"{_name_of(file)}: line {line} is not UTF-8; save the file as UTF-8") from None
+
+
+def _name_of(file: Path | None) -> str:
+    return "standard input" if file is None or str(file) == "-" else str(file)
 
 
 def _moment(written: str) -> datetime:

@@ -2,49 +2,43 @@
 
 import re
 
-from coatcheck.detect.lexicon import Kind, kind_of
 from coatcheck.imports.reading import Unreadable
-from coatcheck.imports.sheets import NEXT_ITEM, tidy
-
-_FILLERS = {
-    *("n/a", "n.a.", "n/d", "none", "(none)", "unknown", "not set", "not available", "undefined", "tbd", "(blank)"),
-    *("k.a.", "k. a.", "n.v.", "keine", "keine angabe", "unbekannt", "(leer)", "entfällt"),
-    *("s/d", "desconocido", "ninguno", "sin datos", "no aplica", "#n/a", "#nv", "#n/d", "<null>", "(null)"),
-}
-# Null, Na and Nan are names.
-_FILLERS_BY_CASE = {"NULL", "null", "NA", "NaN", "nan", "\\N"}
-_WORD_CHARACTER = re.compile(r"[^\W_]")
-_FORMULA_ERROR = re.compile(r"#(?:REF!|VALUE!|NAME\?|WERT!|BEZUG!|¡VALOR!|¡REF!)")
+from coatcheck.imports.sheets import FORMULA_ERROR, NEXT_ITEM, tidy
+from coatcheck.shield.vetting import LOST_LETTER, has_lost_letters, is_filler
 
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]00?")
 _ROUNDED_NUMBER = re.compile(r"\d(?:[.,]\d+E\+?|E\+)\d+", re.IGNORECASE)
 _OPAQUE_ID = re.compile(r"[\d.,]+|[\da-f-]{24,}|00u\w{17}", re.IGNORECASE)
 
-_BETWEEN_VALUES = re.compile(r"[;|]")
+# At the start of a word, bars spell a click: Justus ||Hoebes.
+_BETWEEN_VALUES = re.compile(r";|(?<![\s|])\|++|\|++(?!\w)")
+_HEXADECIMAL = re.compile(r"X'((?:[\da-f]{2})+)'", re.IGNORECASE)
 _BETWEEN_ADDRESSES = re.compile(r'[\s;,|<>\[\](){}"]+|\+(?=(?:smtp|sip|spo|x500):)', re.IGNORECASE)
 _ADDRESS = re.compile(r"(?:(smtp|mailto|sip):)?([^@:]+@[^@:/]+)", re.IGNORECASE)
 _OTHER_PROTOCOL = re.compile(r"\b(?:x500|x400|spo|eum):", re.IGNORECASE)
 _GUEST = re.compile(r"(.+)_([^_]+)#EXT#@.+", re.IGNORECASE)
 
-_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
-_HONORIFICS = re.compile(r"^(?:(?:Dr|Dra|Prof|Mr|Mrs|Ms|Sr|Sra|Herr|Frau)\.? )+(?=\S+ \S)")
-_AFTER_A_NAME = re.compile(r"[JS]r\.?|II|III|IV|Ph\.?D\.?|M\.?D\.?|MBA|[BM]\.?Sc\.?|CPA|Esq\.?|Dr\.|Prof\.")
-_NAME_SHAPE = re.compile(r"[^\W\d_]+(?:[ ,.'’-]{1,2}[^\W\d_]+){0,5}")
-
-
-def is_filler(cell: str) -> bool:
-    return cell.lower() in _FILLERS or cell in _FILLERS_BY_CASE or not _WORD_CHARACTER.search(cell)
-
 
 def values_in(cell: str) -> list[str]:
-    if _FORMULA_ERROR.fullmatch(cell):
+    if FORMULA_ERROR.fullmatch(cell):
         raise Unreadable("holds a spreadsheet's error in place of a value")
-    values = (value.strip() for item in cell.split(NEXT_ITEM) for value in _BETWEEN_VALUES.split(tidy(item)))
+    items = (tidy(_spelt_out(item)) for item in cell.split(NEXT_ITEM))
+    values = [value.strip() for item in items for value in _BETWEEN_VALUES.split(item)]
+    if any(map(has_lost_letters, values)):
+        raise Unreadable(LOST_LETTER)
     return [value for value in values if not is_filler(value)]
 
 
+def _spelt_out(cell: str) -> str:
+    """csvde writes a value that is not ASCII as its UTF-8 bytes: `X'4ac3b6'` is `Jö`."""
+    try:
+        return _HEXADECIMAL.sub(lambda found: bytes.fromhex(found[1]).decode(), cell) if "'" in cell else cell
+    except UnicodeDecodeError:
+        raise Unreadable("holds bytes in hexadecimal that are not text") from None
+
+
 def id_in(cell: str) -> str:
-    if "\n" in cell or NEXT_ITEM in cell or _FORMULA_ERROR.fullmatch(cell):
+    if "\n" in cell or NEXT_ITEM in cell or FORMULA_ERROR.fullmatch(cell):
         raise Unreadable("does not hold one id")
     cell = tidy(cell)
     if _ROUNDED_NUMBER.fullmatch(cell):
@@ -67,7 +61,7 @@ def is_login(user_id: str) -> bool:
 def addresses_in(cell: str) -> list[str]:
     """The main address first. Exchange marks it with `SMTP:`, and the others with `smtp:`."""
     main, others = list[str](), list[str]()
-    for part in _BETWEEN_ADDRESSES.split(tidy(cell)):
+    for part in _BETWEEN_ADDRESSES.split(tidy(_spelt_out(cell))):
         if "@" not in part or _OTHER_PROTOCOL.match(part):
             continue
         found = _ADDRESS.fullmatch(part.strip("'."))
@@ -81,16 +75,6 @@ def addresses_in(cell: str) -> list[str]:
     return main + others
 
 
-def name_in(value: str) -> str:
-    """`Brandvold, Dr. Ilka (IT)` is `Ilka Brandvold`."""
-    name = " ".join(_ASIDE.sub(" ", value).split()) or value
-    if "," in name:
-        parts = [part for part in map(str.strip, name.split(",")) if not is_filler(part)]
-        parts = [part for part in parts if not _AFTER_A_NAME.fullmatch(part)]
-        name = f"{parts[1]} {parts[0]}" if len(parts) == 2 else ", ".join(parts)
-    return _HONORIFICS.sub("", name)
-
-
 def aliases_in(cell: str) -> list[str]:
     """Here a line break or a comma may also part values, unless it stands in what reads as "Surname, Given"."""
     aliases = []
@@ -99,11 +83,3 @@ def aliases_in(cell: str) -> list[str]:
         inverted = len(parts) == 2 and "@" not in value and not value.islower() and not all(" " in it for it in parts)
         aliases += [value] if inverted else parts
     return aliases
-
-
-def looks_like_a_name(cell: str, *, words: int = 1) -> bool:
-    if not _NAME_SHAPE.fullmatch(cell):
-        return False
-    kinds = [kind_of(word.capitalize()) for word in re.split(r"[ ,.]+", cell)]
-    given_and_more = Kind.GIVEN_OR_ORDINARY in kinds and min(kinds) >= Kind.FAMILY_OR_ORDINARY and len(kinds) > 1
-    return len(kinds) >= words and (max(kinds) >= Kind.FAMILY or given_and_more)

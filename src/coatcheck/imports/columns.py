@@ -3,16 +3,18 @@
 import re
 from collections.abc import Mapping
 
-from coatcheck.imports.cells import is_filler, looks_like_a_name
 from coatcheck.imports.headings import Role, holds_secrets, is_another_persons, names_a_place, role_of
+from coatcheck.imports.names import looks_like_a_name, words_of
 from coatcheck.imports.reading import Remarks, Unreadable, key_of
 from coatcheck.imports.sheets import Sheet
+from coatcheck.shield.vetting import is_filler
 
 ID_ROLES = (Role.ID, Role.USER_ID, Role.STAFF_NUMBER)
 Columns = dict[Role, list[int]]
 
 # What Export-Csv writes for a property with several values.
 _LOST_LIST = re.compile(r"System\.(?:\w+\[\]$|Collections\.)|Microsoft\.[\w.]+Collection$")
+_STAFF_NUMBER = re.compile(r"[A-Z]{0,4}-?\d[\d.,-]*")
 _HOLDS_ADDRESS = re.compile(r"\w@[\w-]+\.\w")
 
 
@@ -28,6 +30,8 @@ def assign(sheet: Sheet, chosen: Mapping[str, Role], remarks: Remarks) -> Column
                 f"Column {sheet.label(column)} is not read: PowerShell wrote the name of a type in place of its values."
                 " Export them with -join ';'."
             )
+        elif role is Role.NAME and column not in told and _holds_staff_numbers(sheet.headings[column], sample):
+            columns[Role.STAFF_NUMBER].append(column)
         elif sample and role is not Role.IGNORE:
             columns[role].append(column)
     _settle_half_names(sheet, columns, told)
@@ -43,6 +47,12 @@ def readable_columns(sheet: Sheet, heading: str, role: Role) -> list[int]:
     return sheet.columns_called(heading)
 
 
+def _holds_staff_numbers(heading: str, sample: list[str]) -> bool:
+    """A column "Employee" may hold either names or numbers."""
+    is_vague = key_of(heading).startswith(("employee", "person", "mitarbeiter", "empleado"))
+    return is_vague and 2 * sum(bool(_STAFF_NUMBER.fullmatch(cell)) for cell in sample) > len(sample)
+
+
 def _settle_half_names(sheet: Sheet, columns: Columns, told: Mapping[int, object]) -> None:
     """Beside "Vorname", "Name" may be the surname. Beside "Apellidos", "Nombre" may be the given name."""
     for present, absent in ((Role.GIVEN_NAME, Role.SURNAME), (Role.SURNAME, Role.GIVEN_NAME)):
@@ -56,11 +66,7 @@ def _settle_half_names(sheet: Sheet, columns: Columns, told: Mapping[int, object
 
 def _includes(sheet: Sheet, whole: int, part: int) -> bool:
     pairs = [(cells[whole], cells[part]) for _, cells in sheet.rows[:1000] if whole in cells and part in cells]
-    return 2 * sum(_words(half) < _words(name) for name, half in pairs) >= len(pairs)
-
-
-def _words(name: str) -> set[str]:
-    return set(re.findall(r"\w+", name.casefold()))
+    return 2 * sum(words_of(half) < words_of(name) for name, half in pairs) >= len(pairs)
 
 
 def _warn_of_people(sheet: Sheet, column: int, remarks: Remarks) -> None:

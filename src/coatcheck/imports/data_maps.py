@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 from coatcheck.errors import name_of
 from coatcheck.imports.documents import DOCUMENTS, parse_one
 from coatcheck.imports.reading import Reading, Remarks, Unreadable, key_of, validated
-from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy
+from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy, without_totals
 from coatcheck.shield.changes import Change
 from coatcheck.shield.data_map import FieldClass, TableKind, simple_name
+from coatcheck.shield.vetting import LOST_LETTER, has_lost_letters
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -41,16 +42,16 @@ def read_data_map(text: str, format: str, *, replace: bool = False) -> Reading:
     if format in DOCUMENTS:
         lines = _from_document(parse_one(text, format), remarks)
     elif header := find_header(text, lambda heading: key_of(heading) in _HEADINGS):
-        lines = _from_sheet(csv_sheet(text, header, remarks), remarks)
+        lines = _from_sheet(without_totals(csv_sheet(text, header, remarks), remarks), remarks)
     else:
         raise Unreadable("has no header among its first rows; add one, such as table,kind,field,class")
-    tables = _tables(lines)
+    tables = _tables(lines, remarks)
     if not tables and not (replace and text.strip() == "{}"):
         raise Unreadable("holds no tables; to empty the map, load {} as JSON with --replace")
     return Reading(validated(Change, {"data_map": tables, "replace": replace}), remarks)
 
 
-def _tables(lines: Iterator[_Line]) -> dict[str, dict[str, Any]]:
+def _tables(lines: Iterator[_Line], remarks: Remarks) -> dict[str, dict[str, Any]]:
     tables: dict[str, dict[str, Any]] = {}
     spellings: dict[str, str] = {}
     settled: dict[tuple[str, str], tuple[str, StrEnum]] = {}
@@ -66,6 +67,10 @@ def _tables(lines: Iterator[_Line]) -> dict[str, dict[str, Any]]:
 
     for written in lines:
         line = written._replace(table=_plain(written.table), field=_plain(written.field))
+        for name in (line.table, line.field):
+            if has_lost_letters(name):
+                raise Unreadable(f"{line.place}: a name {LOST_LETTER}")
+            remarks.doubt_question_mark(name, line.place)
         if not simple_name(line.table):
             raise Unreadable(f"{line.place}: names no table")
         if max(len(line.table), len(line.field)) > _LONGEST_NAME:
@@ -108,7 +113,7 @@ def _from_sheet(sheet: Sheet, remarks: Remarks) -> Iterator[_Line]:
         remarks.warnings.append(f"Not read: {', '.join(unread)}. The columns are table, kind, field and class.")
     for place, cells in sheet.rows:
         parts = (tidy(cells.get(columns.get(part, -1), "")) for part in ("table", "kind", "field", "class"))
-        yield _Line(place, *(part if key_of(part) else "" for part in parts))
+        yield _Line(place, *(part if key_of(part) or has_lost_letters(part) else "" for part in parts))
 
 
 def _from_document(document: Any, remarks: Remarks) -> Iterator[_Line]:

@@ -10,7 +10,9 @@ from coatcheck.imports.reading import Unreadable
 DOCUMENTS = ("json", "toml")
 _SUFFIXES = {".json": "json", ".jsonl": "json", ".ndjson": "json", ".toml": "toml", ".csv": "csv", ".tsv": "csv"}
 _JSON_START = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+(?:["{\]]|\[\s*+["{]))')
-_TOML_START = re.compile(r"""(?:\s++|\#.*+|\[[\w."' \[-]++\]\]?)*+[\w."'-]++[ \t]*+=[ \t]*+(?:["'\[{\d]|true|false)""")
+_TOML_START = re.compile(
+    r"""(?:\s++|\#.*+|\[[\w."' \[-]++\]\]?)*+(?:"[^"\n]*+"|[\w."'-]++)[ \t]*+=[ \t]*+(?:["'\[{\d]|true|false)"""
+)
 _NOT_SPACE = re.compile(r"\S")
 
 

@@ -65,6 +65,7 @@ _KNOWN = {
 }
 _REMARK = re.compile(r"\[[^\[\]]*\].*|\([^()]*\)")
 _WRAPPING = re.compile(r"^(?:(?:profile|user|sys_user|name|attributes|properties)\.)+|\.(?:value|address)$", re.I)
+_NUMBER_SIGN = re.compile(r"(?:#|№|\bN[º°])\.?\s*$", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?<=\D)\d$")
 _SECRET = re.compile(r"passw|kennwort|contrasena|pwd|secret|credential|token|^clave|^pin$")
 _ANOTHER_PERSON = re.compile(
@@ -77,11 +78,15 @@ _PLACE = re.compile(
 
 def role_of(heading: str) -> tuple[Role, int] | None:
     """A heading's role, and its rank among the headings with that role."""
-    key = key_of(_WRAPPING.sub("", _REMARK.sub("", heading[:200])))
+    plain = _WRAPPING.sub("", _REMARK.sub("", heading[:200]))
+    key = key_of(plain)
     # "Name (Manager)" is not the person's name.
     if is_another_persons(heading) or holds_secrets(heading) or (names_a_place(heading) and "name" in key):
         return None
-    return _KNOWN.get(key) or _KNOWN.get(_NUMBERED.sub("", key))
+    # "Employee #" is not "Employee".
+    return (
+        _KNOWN.get(key_of(_NUMBER_SIGN.sub("number", plain))) or _KNOWN.get(key) or _KNOWN.get(_NUMBERED.sub("", key))
+    )
 
 
 def chosen_roles(choices: Iterable[str]) -> dict[str, Role]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from coatcheck.imports import cells
 from coatcheck.imports.columns import assign
 from coatcheck.imports.documents import DOCUMENTS, parse
 from coatcheck.imports.headings import Role, role_of
+from coatcheck.imports.names import looks_like_a_name
 from coatcheck.imports.person_rows import RowReader
 from coatcheck.imports.reading import Reading, Remarks, Unreadable, key_of, validated
-from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet
+from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet, without_totals
 from coatcheck.phrasing import count_of
 from coatcheck.shield.changes import MAX_PEOPLE, Change, PersonEntry
 
@@ -64,11 +64,10 @@ def _csv(text: str, told: set[str], remarks: Remarks) -> Sheet:
     header = find_header(text, lambda heading: role_of(heading) or key_of(heading) in told)
     # In a file without a header, a cell that says "User" must not turn its row into one.
     if header is None or (
-        header.known == 1
-        and any(cells.looks_like_a_name(cell, words=2) for cell in header.cells if key_of(cell) not in told)
+        header.known == 1 and any(looks_like_a_name(cell, words=2) for cell in header.cells if key_of(cell) not in told)
     ):
         raise Unreadable(f"has {_NO_HEADER}" if text.strip() else "is empty")
-    return csv_sheet(text, header, remarks)
+    return without_totals(csv_sheet(text, header, remarks), remarks)
 
 
 def _objects(text: str, format: str, remarks: Remarks) -> Iterator[tuple[str, Any]]:

@@ -7,14 +7,17 @@ from typing import TypeVar
 from coatcheck.imports import cells
 from coatcheck.imports.columns import ID_ROLES, Columns, readable_columns
 from coatcheck.imports.headings import Role
+from coatcheck.imports.names import name_in, names_among
 from coatcheck.imports.reading import Remarks, Unreadable, validated
-from coatcheck.imports.sheets import Row, Sheet
+from coatcheck.imports.sheets import NEXT_ITEM, Row, Sheet
 from coatcheck.phrasing import count_of
 from coatcheck.shield.changes import MAX_FORMS, PersonEntry
+from coatcheck.shield.vetting import can_be_a_name
 
 T = TypeVar("T")
 
-_BROKEN_LETTER = re.compile(r"\ufffd|\w\?|\?\w|[ÃÅ][\x80-\xbfŸœ–„‰]")
+_LOGIN = re.compile(r"[A-Za-z][\w.\\-]{1,30}")
+_NO_NAME = "a number or a code stands in place of a name, and is left out"
 _GROUPED_DIGITS = re.compile(r"\d{1,3}(?:[.,' ]\d{3})+(?:[.,]00)?")
 
 
@@ -40,7 +43,7 @@ class RowReader:
         names, usernames = list[str](), list[str]()
         logins = [login for login in self._read(row, Role.USER_ID, cells.values_in) if cells.is_login(login)]
         forms = (
-            (Role.NAME, self._read(row, Role.NAME, cells.values_in)),
+            (Role.NAME, self._names(row, Role.NAME)),
             (Role.GIVEN_NAME, self._joined_names(row)),
             (Role.USERNAME, self._read(row, Role.USERNAME, cells.aliases_in) + logins),
             (Role.ALIAS, self._read(row, Role.ALIAS, cells.aliases_in)),
@@ -54,15 +57,19 @@ class RowReader:
                 if role is Role.USERNAME or (role is Role.ALIAS and value.islower() and " " not in value):
                     usernames.append(value.rpartition("\\")[2])
                 # Half a name would mask every Jan as this one.
-                elif role is not Role.GIVEN_NAME or " " in value or not names:
-                    names.append(cells.name_in(value))
+                elif role is Role.GIVEN_NAME and " " not in value and names:
+                    continue
+                elif can_be_a_name(name := name_in(value)):
+                    names.append(name)
+                elif _LOGIN.fullmatch(name):
+                    usernames.append(name.rpartition("\\")[2])
+                else:
+                    self._doubts.setdefault(_NO_NAME, row.place)
         id = self._id_of(row)
         if not (id or names or usernames or emails):
             return None
         if not id:
             raise Unreadable(f"{row.place}: has no id; give it one, or pick another column with --id-column")
-        if _BROKEN_LETTER.search(" ".join(names)):
-            self._doubts.setdefault("a name has lost a letter, and will not be found; export as UTF-8", row.place)
         if _GROUPED_DIGITS.fullmatch(id):
             self._doubts.setdefault("an id's digits are grouped, and it is taken as it is written", row.place)
         entry = {"names": _distinct(names), "usernames": _distinct(usernames), "emails": _distinct(emails)}
@@ -98,9 +105,31 @@ class RowReader:
             return self._cell(row, column, cells.id_in)
         return self._cell(row, column, cells.login_as_id)
 
+    def _names(self, row: Row, role: Role) -> list[str]:
+        def names_in(cell: str) -> list[str]:
+            found = []
+            # A list's items were set apart on purpose, so each is a name.
+            for values in map(cells.values_in, cell.split(NEXT_ITEM)):
+                addressed = [value for value in values if "@" in value and self._addresses_among(value)]
+                names, had_more = names_among([value for value in values if value not in addressed])
+                if had_more:
+                    self._doubts.setdefault("what stands beside a name, such as a firm, is left out", row.place)
+                found += names + addressed
+            return found
+
+        return self._read(row, role, names_in)
+
+    def _name_parts(self, row: Row, role: Role) -> list[str]:
+        """Vetted before they are joined: `Ilka 1002` could pass for a name."""
+        parts = self._names(row, role)
+        sound = [part for part in parts if any(map(str.isalpha, part))]
+        if len(sound) < len(parts):
+            self._doubts.setdefault(_NO_NAME, row.place)
+        return sound
+
     def _joined_names(self, row: Row) -> list[str]:
         given, middle, surnames, second = (
-            self._read(row, role, cells.values_in)[:MAX_FORMS]
+            self._name_parts(row, role)[:MAX_FORMS]
             for role in (Role.GIVEN_NAME, Role.MIDDLE_NAME, Role.SURNAME, Role.SECOND_SURNAME)
         )
         if not (given and surnames):

@@ -9,6 +9,7 @@ from coatcheck.imports.documents import DOCUMENTS, parse
 from coatcheck.imports.reading import Reading, Remarks, Unreadable, key_of, validated
 from coatcheck.imports.sheets import (
     DELIMITERS,
+    FORMULA_ERROR,
     ONE_COLUMN,
     Header,
     Sheet,
@@ -20,6 +21,7 @@ from coatcheck.imports.sheets import (
 )
 from coatcheck.phrasing import count_of
 from coatcheck.shield.changes import MAX_PHRASES, Change
+from coatcheck.shield.vetting import intact, vetted_term
 
 Purpose = Literal["vocabulary", "hidden_terms"]
 _Placed = Iterable[tuple[str, str]]
@@ -54,17 +56,27 @@ def read_phrases(
         placed = _from_lone_column(text) if format == "csv" else _from_lines(text, remarks)
     phrases: dict[str, None] = {}
     for place, written in placed:
-        phrase = tidy(written)
-        if len(phrase) > _LONGEST:
-            raise Unreadable(f"{place}: is longer than {_LONGEST} characters")
+        phrase = _vetted(tidy(written), place, purpose)
         if any(map(str.isalnum, phrase)):
             phrases[phrase] = None
+            remarks.doubt_question_mark(phrase, place)
         if len(phrases) > MAX_PHRASES:
             raise Unreadable(f"holds more than {MAX_PHRASES:,} phrases")
     # An export that failed leaves an empty file, which must not empty the tenant's list.
     if not phrases and not (replace and text.strip() == "[]"):
         raise Unreadable("holds no phrases; to empty the list, load [] as JSON with --replace")
     return Reading(validated(Change, {purpose: list(phrases), "replace": replace}), remarks)
+
+
+def _vetted(phrase: str, place: str, purpose: Purpose) -> str:
+    if len(phrase) > _LONGEST:
+        raise Unreadable(f"{place}: is longer than {_LONGEST} characters")
+    if FORMULA_ERROR.fullmatch(phrase) or phrase == "#N/A":
+        raise Unreadable(f"{place}: holds a spreadsheet's error in place of a value")
+    try:
+        return vetted_term(phrase) if purpose == "hidden_terms" else intact(phrase)
+    except ValueError as fault:
+        raise Unreadable(f"{place}: {fault}") from None
 
 
 def _header(text: str, column: str | None) -> Header | None:

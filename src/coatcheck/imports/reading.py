@@ -26,6 +26,16 @@ class Remarks:
     """How the file was understood, for a dry run."""
     warnings: list[str] = field(default_factory=list)
     """What the operator must hear on any run."""
+    _doubted: bool = False
+
+    def doubt_question_mark(self, value: str, place: str) -> None:
+        """`Approved?` may be meant, and `Nationalit?` is not. Only the operator can tell."""
+        if "?" in value and not self._doubted:
+            self._doubted = True
+            self.warnings.append(
+                f"In {place}, and perhaps later: a question mark is taken as it is written."
+                " If it stands for a letter, export again as UTF-8."
+            )
 
 
 @dataclass(repr=False)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from coatcheck.imports.reading import Remarks, Unreadable, key_of
 from coatcheck.phrasing import count_of
+from coatcheck.shield.vetting import LOST_LETTER, has_lost_letters
 
 MAX_COLUMNS = 1000
 DELIMITERS = ",;\t|"
@@ -20,6 +21,7 @@ ONE_COLUMN = "\x1f"
 """A delimiter that no file has: a lone column's cells may hold any of the others."""
 NEXT_ITEM = "\x1e"
 """Parts the items of a list that stands in one cell."""
+FORMULA_ERROR = re.compile(r"#(?:REF!|VALUE!|NAME\?|DIV/0!|NUM!|SPILL!|WERT!|BEZUG!|¡VALOR!|¡REF!)")
 _HEADER_WITHIN_ROWS = 30
 _HEADER_WITHIN_CHARACTERS = 100_000
 _DEEPEST = 6
@@ -27,6 +29,12 @@ _STATED_DELIMITER = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _NO_HEADING = re.compile(r"\w@\w|^[\d\s.,+/:-]+$")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 _ENTITY = re.compile(r"&#?\w{2,8};")
+_LETTER = re.compile(r"[^\W\d_]")
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub-?)?total(?:s|es| general| users| employees| records)?|sum|count|suma|recuento|anzahl"
+    r"|(?:gesamt|zwischen)?(?:summe|ergebnis)|(?:ins)?gesamt)[\W\d]*",
+    re.IGNORECASE,
+)
 _AS_TEXT = re.compile(r'^="(.*)"$|^\'(?=[\d=+@-])')
 
 
@@ -120,6 +128,9 @@ def csv_rows(text: str, delimiter: str, *, skip_lines: int = 0, first: int = 1) 
 def csv_sheet(text: str, header: Header, remarks: Remarks) -> Sheet:
     width = max(column for column, heading in enumerate(header.cells) if heading) + 1
     _check_width(width)
+    for column, heading in enumerate(header.cells, 1):
+        if has_lost_letters(heading):
+            raise Unreadable(f"row {len(header.above) + 1}: heading no. {column} {LOST_LETTER}")
     titles = [(number, row) for number, row in enumerate(header.above, 1) if any(row)]
     for number, row in titles:
         if sum(map(bool, row)) >= max(width, 3) and any(map(_NO_HEADING.search, row)):
@@ -138,6 +149,19 @@ def csv_sheet(text: str, header: Header, remarks: Remarks) -> Sheet:
         if cells[1:] != written[1:] or tidy(cells[0]) != header.cells[0]:
             rows.append(Row(f"row {number}", {column: cell for column, cell in enumerate(cells) if cell}))
     return Sheet(header.cells[:width], rows)
+
+
+def without_totals(sheet: Sheet, remarks: Remarks) -> Sheet:
+    """Reports end in a row such as `Total,12,`, and may have one after each group."""
+    rows = [row for row in sheet.rows if not _is_total(row)]
+    if len(rows) < len(sheet.rows):
+        remarks.notes.append(f"Skipped: {count_of(len(sheet.rows) - len(rows), 'row')} of totals")
+    return Sheet(sheet.headings, rows)
+
+
+def _is_total(row: Row) -> bool:
+    worded = list(islice(filter(_LETTER.search, row.cells.values()), 2))
+    return len(worded) == 1 and bool(_TOTAL.fullmatch(tidy(worded[0])))
 
 
 def object_sheet(objects: Sequence[tuple[str, Any]]) -> Sheet:

@@ -3,20 +3,31 @@
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import Refusal, explain
 from coatcheck.shield.data_map import Table, simple_name
 from coatcheck.shield.policy import Locale, Policy
+from coatcheck.shield.vetting import LOST_LETTER, has_lost_letters, intact, vetted_name, vetted_term
 
 MAX_PEOPLE = 500_000
 MAX_PHRASES = 100_000
 MAX_FORMS = 50
 
-Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
+Phrase = Annotated[_Text, AfterValidator(intact)]
+_Names = Annotated[tuple[Annotated[_Text, AfterValidator(vetted_name)], ...], Field(max_length=MAX_FORMS)]
 _Forms = Annotated[tuple[Phrase, ...], Field(max_length=MAX_FORMS)]
 _Phrases = Annotated[list[Phrase], Field(max_length=MAX_PHRASES)]
+_Terms = Annotated[list[Annotated[_Text, AfterValidator(vetted_term)]], Field(max_length=MAX_PHRASES)]
+
+
+def _vetted_table(table: Table) -> Table:
+    for number, field in enumerate(table.fields, 1):
+        if has_lost_letters(field):
+            raise ValueError(f"field no. {number} {LOST_LETTER}")
+    return table
 
 
 class PersonEntry(BaseModel):
@@ -25,7 +36,7 @@ class PersonEntry(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True)
 
     id: Phrase
-    names: _Forms = ()
+    names: _Names = ()
     usernames: _Forms = ()
     emails: _Forms = ()
 
@@ -48,8 +59,8 @@ class Change(BaseModel):
 
     people: list[PersonEntry] = Field(default=[], max_length=MAX_PEOPLE)
     vocabulary: _Phrases | None = Field(default=None, description="Phrases that are not people.")
-    hidden_terms: _Phrases | None = None
-    data_map: dict[Phrase, Table] | None = None
+    hidden_terms: _Terms | None = None
+    data_map: dict[Phrase, Annotated[Table, AfterValidator(_vetted_table)]] | None = None
     replace: bool = Field(default=False, description="Replace the three above; by default they are added to.")
     locale: Locale | None = None
     phone_regions: list[str] | None = None

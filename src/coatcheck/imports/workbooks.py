@@ -1,0 +1,139 @@
+"""An Excel workbook's one sheet as CSV, so that a table is read the same way in either form."""
+
+import csv
+import io
+import warnings
+import zipfile
+from collections.abc import Iterator
+from datetime import datetime, time
+from itertools import starmap
+from typing import Any
+
+from coatcheck.imports.other_formats import refuse_other_archives
+from coatcheck.imports.reading import MAX_FILE_BYTES, Unreadable
+
+MAX_CELLS = 5_000_000
+"""Empty ones count, up to the last of each row: a few bytes can name a cell far out."""
+# Parsing costs by the element, and an element may take as little as four bytes.
+_MAX_ELEMENTS = 5_000_000
+_MAX_ELEMENTS_IN_OTHER_PARTS = 300_000
+_LARGE_PARTS = ("xl/worksheets/", "xl/sharedStrings", "xl/calcChain", "xl/pivotCache/", "xl/media/")
+_TOO_LARGE = "is too large a workbook; save it as CSV"
+_EXACT_BELOW = 10**15
+"""Excel keeps 15 digits of a number."""
+
+_Rows = list[list[str]]
+
+
+def is_workbook(content: bytes) -> bool:
+    """Or another ZIP archive, which `workbook_as_csv` refuses by name."""
+    return content.startswith(b"PK\x03\x04")
+
+
+def workbook_as_csv(content: bytes) -> str:
+    """Each row keeps its number. Hidden sheets are not read."""
+    try:
+        # openpyxl warns of every feature that it drops, and may quote a cell.
+        with warnings.catch_warnings(action="ignore"):
+            rows = _only_sheet(_unpacked(content))
+    except Unreadable:
+        raise
+    except Exception:  # openpyxl has no error class for a damaged file
+        raise Unreadable("is damaged, or not a workbook; open it, and save it again as .xlsx or CSV") from None
+    width = max(map(len, rows))
+    if width * len(rows) > MAX_CELLS:
+        raise Unreadable(_TOO_LARGE)
+    margin = min(next(column for column, cell in enumerate(row) if cell) for row in rows if row)
+    text = io.StringIO()
+    csv.writer(text).writerows((row + [""] * (width - len(row)))[margin:] for row in rows)
+    return text.getvalue()
+
+
+def _unpacked(content: bytes) -> io.BytesIO:
+    """The archive without compression. openpyxl would inflate a part whole, whatever size the archive states for it."""
+    unpacked, elements, other_elements = io.BytesIO(), 0, 0
+    with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(unpacked, "w") as copy:
+        refuse_other_archives(archive.namelist())
+        if sum(part.file_size for part in archive.infolist()) > MAX_FILE_BYTES:
+            raise Unreadable(_TOO_LARGE)
+        for part in archive.infolist():
+            # With other methods, which Office does not use, zipfile inflates more than it is asked for.
+            if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise zipfile.BadZipFile
+            with archive.open(part) as packed:
+                data = packed.read(part.file_size)
+            found = data.count(b"<") - data.count(b"</")
+            elements += found
+            other_elements += 0 if part.filename.startswith(_LARGE_PARTS) else found
+            if elements > _MAX_ELEMENTS or other_elements > _MAX_ELEMENTS_IN_OTHER_PARTS:
+                raise Unreadable(_TOO_LARGE)
+            copy.writestr(part.filename, data)
+    return unpacked
+
+
+def _only_sheet(archive: io.BytesIO) -> _Rows:
+    sheets = zip(_visible_sheets(archive, results=False), _visible_sheets(archive, results=True), strict=True)
+    filled = filter(None, starmap(_rows, sheets))
+    if not (rows := next(filled, None)):
+        raise Unreadable("is empty")
+    if next(filled, None):
+        raise Unreadable("has several sheets with data; hide all but the one to load, or save that one as CSV")
+    return rows
+
+
+def _visible_sheets(archive: io.BytesIO, *, results: bool) -> Iterator[Any]:
+    import openpyxl  # slow to import, and most files are not workbooks
+
+    workbook = openpyxl.load_workbook(archive, read_only=True, data_only=results, keep_links=False)
+    for sheet in workbook.worksheets:
+        if sheet.sheet_state == "visible":
+            # Some programs state a size that is too small, and the rows beyond it would be dropped.
+            sheet.reset_dimensions()
+            yield sheet
+
+
+def _rows(written: Any, computed: Any) -> _Rows:
+    """Without the empty cells that end a row, and the empty rows that end the sheet."""
+    rows: _Rows = []
+    cells = characters = 0
+    results = enumerate(computed.iter_rows(), 1)  # parsed only as far as there are formulas
+    for number, row in enumerate(written.iter_rows(), 1):
+        if any(cell.data_type == "f" for cell in row):
+            row = _with_results(row, next(found for at, found in results if at == number))
+        texts = [_text(cell) for cell in row]
+        cells += len(texts) or 1
+        # Any number of cells may share one long text.
+        characters += sum(map(len, texts))
+        if cells > MAX_CELLS or characters > MAX_FILE_BYTES:
+            raise Unreadable(_TOO_LARGE)
+        while texts and not texts[-1]:
+            texts.pop()
+        rows.append(texts)
+    while rows and not rows[-1]:
+        rows.pop()
+    return rows
+
+
+def _with_results(row: Any, results: Any) -> Any:
+    for cell, result in zip(row, results, strict=True):
+        # A result that is empty text has the type of text.
+        if cell.data_type == "f" and result.value is None and result.data_type == "n":
+            raise Unreadable(f"cell {cell.coordinate}: a formula has no saved result; open the workbook, and save it")
+    return results
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
+    if isinstance(value, int | float) and abs(value) >= _EXACT_BELOW:
+        return f"{value:.5E}"
+    if isinstance(value, int | float) and value == int(value):
+        # With the format 00000, the sheet shows 00042, and so does its CSV.
+        return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
+    # A carriage return stays in the form that the file has for it.
+    return str(value).replace("_x000D_", "").strip()
