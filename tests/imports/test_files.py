@@ -84,6 +84,17 @@ def test_a_sheet_is_read_as_it_is_shown(read):
     assert people(read(workbook([*rows, [None, "Total", 2]], finish))) == [("00042", "Jan Berg"), ("8", "Ana Ruiz")]
 
 
+def test_a_sheet_of_notes_is_passed_over_aloud(read, capsys):
+    def add_notes(book):
+        book.create_sheet("Notes", 0).append(["Fill in the next sheet"])
+
+    assert people(read(workbook(PEOPLE, add_notes))) == [("7", "Jörg Berg")]
+    assert "Only sheet 2 is read" in capsys.readouterr().err
+    assert read(workbook([["Term"], ["Falcon"]], add_notes), read_terms).change.hidden_terms == ["Falcon"]
+    with pytest.raises(CoatcheckError, match="none has a known header"):
+        read(workbook([["Falcon"]], add_notes), read_terms)
+
+
 def test_rows_beyond_the_stated_size_are_read(read):
     assert people(read(edited(workbook(PEOPLE), b'ref="A1:B2"', b'ref="A1:A1"'))) == [("7", "Jörg Berg")]
 
@@ -99,7 +110,8 @@ def test_a_formula_gives_its_saved_result(read):
     ("content", "message"),
     [
         (workbook([]), "is empty"),
-        (workbook(PEOPLE, lambda book: book.create_sheet().append(["Berg"])), "several sheets"),
+        (workbook(PEOPLE, lambda book: book.copy_worksheet(book.active)), "several sheets, and more than one"),
+        (workbook(PEOPLE, lambda book: book.create_sheet().append(["id", "name"])), "sheet 2: holds no people"),
         (workbook([["Staff"], [], *PEOPLE, [12345678901234567890, "Jan Berg"]]), "row 5.*rounded"),
         (workbook(PEOPLE)[:-300], "is damaged"),
         (edited(workbook(PEOPLE), b"<worksheet", b'<!DOCTYPE w [<!ENTITY a "Berg">]><worksheet'), "is damaged"),
@@ -145,7 +157,7 @@ def test_a_part_is_not_inflated_beyond_its_stated_size():
     content = zipped({"[Content_Types].xml": b" " * size}).replace(struct.pack("<I", size), struct.pack("<I", 10))
     tracemalloc.start()
     with pytest.raises(CoatcheckError, match="is damaged"):
-        workbooks.workbook_as_csv(content)
+        workbooks.read_workbook(content, read_directory, print)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < size / 10

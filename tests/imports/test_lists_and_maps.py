@@ -25,6 +25,7 @@ def data_map(text):
         ("Deals\n\nTerm\nFalcon\nHale, Dorr\n", ".csv"),
         ("Nr;Begriff\n1;Falcon\n2;Hale, Dorr\n", ""),
         ('["Falcon", "Hale, Dorr"]', ""),
+        ("**Falcon**\n<b>Hale, Dorr</b>\n", ".txt"),
         ('[{"term": "Falcon"}, {"term": "Hale, Dorr"}]', ".json"),
         ('vocabulary = ["Service Desk"]\nhidden_terms = ["Falcon", "Hale, Dorr"]', ""),
     ],

@@ -21,6 +21,7 @@ NO_NAMES = [1002, "E-1002", "12 Jan 2024", "X'4ac3b6'", "n/a", "#REF!", "jan@acm
         ),
         ({"people": [{"id": 1, "names": ["Ren? Berg"]}]}, "people.0.names.0: has lost a letter"),
         ({"people": [{"id": 1, "usernames": ["m?ller"]}]}, "people.0.usernames.0: has lost a letter"),
+        ({"hidden_terms": ["Falcon\0"]}, "hidden_terms.0: holds a control character"),
         ({"vocabulary": ["Desk", "B\ufffdro"]}, "vocabulary.1: has lost a letter"),
         ({"hidden_terms": [r"ID-\d+"]}, "hidden_terms.0: looks like a pattern"),
         ({"data_map": {"hr": {"fields": {"Stra?e": "classified"}}}}, "data_map.hr: field no. 1 has lost a letter"),

@@ -51,13 +51,13 @@ def read_file_as(file: Path, reader: Callable[[str, str], T]) -> T:
     from coatcheck.imports.documents import format_of
     from coatcheck.imports.other_formats import refuse_other_formats
     from coatcheck.imports.reading import MAX_FILE_BYTES, Unreadable, check_size
-    from coatcheck.imports.workbooks import is_workbook, workbook_as_csv
+    from coatcheck.imports.workbooks import is_workbook, read_workbook
 
     try:
         content = _read_bytes(file, at_most=MAX_FILE_BYTES + 1)
         check_size(len(content))
         if is_workbook(content):
-            return reader(workbook_as_csv(content), "csv")
+            return read_workbook(content, reader, warn=functools.partial(print, file=sys.stderr))
         refuse_other_formats(content, file.suffix)
         text = _decoded(content, file)
         del content  # a large file need not be held twice while it is parsed

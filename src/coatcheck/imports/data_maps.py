@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from coatcheck.errors import name_of
 from coatcheck.imports.documents import DOCUMENTS, parse_one
-from coatcheck.imports.reading import Reading, Remarks, Unreadable, key_of, validated
+from coatcheck.imports.reading import NoHeader, Reading, Remarks, Unreadable, key_of, validated
 from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy, without_totals
 from coatcheck.shield.changes import Change
 from coatcheck.shield.data_map import FieldClass, TableKind, simple_name
@@ -44,7 +44,7 @@ def read_data_map(text: str, format: str, *, replace: bool = False) -> Reading:
     elif header := find_header(text, lambda heading: key_of(heading) in _HEADINGS):
         lines = _from_sheet(without_totals(csv_sheet(text, header, remarks), remarks), remarks)
     else:
-        raise Unreadable("has no header among its first rows; add one, such as table,kind,field,class")
+        raise NoHeader("has no header among its first rows; add one, such as table,kind,field,class")
     tables = _tables(lines, remarks)
     if not tables and not (replace and text.strip() == "{}"):
         raise Unreadable("holds no tables; to empty the map, load {} as JSON with --replace")

@@ -8,6 +8,8 @@ from typing import Any
 from coatcheck.imports.reading import Unreadable
 
 DOCUMENTS = ("json", "toml")
+ONE_OF_SEVERAL_SHEETS = "sheet"
+"""CSV that counts only if it has a header: it may be a workbook's notes."""
 _SUFFIXES = {".json": "json", ".jsonl": "json", ".ndjson": "json", ".toml": "toml", ".csv": "csv", ".tsv": "csv"}
 _JSON_START = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+(?:["{\]]|\[\s*+["{]))')
 _TOML_START = re.compile(

@@ -8,7 +8,7 @@ from coatcheck.imports.documents import DOCUMENTS, parse
 from coatcheck.imports.headings import Role, role_of
 from coatcheck.imports.names import looks_like_a_name
 from coatcheck.imports.person_rows import RowReader
-from coatcheck.imports.reading import Reading, Remarks, Unreadable, key_of, validated
+from coatcheck.imports.reading import NoHeader, Reading, Remarks, Unreadable, key_of, validated
 from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet, without_totals
 from coatcheck.phrasing import count_of
 from coatcheck.shield.changes import MAX_PEOPLE, Change, PersonEntry
@@ -66,7 +66,7 @@ def _csv(text: str, told: set[str], remarks: Remarks) -> Sheet:
     if header is None or (
         header.known == 1 and any(looks_like_a_name(cell, words=2) for cell in header.cells if key_of(cell) not in told)
     ):
-        raise Unreadable(f"has {_NO_HEADER}" if text.strip() else "is empty")
+        raise NoHeader(f"has {_NO_HEADER}" if text.strip() else "is empty")
     return without_totals(csv_sheet(text, header, remarks), remarks)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, Literal
 
-from coatcheck.imports.documents import DOCUMENTS, parse
-from coatcheck.imports.reading import Reading, Remarks, Unreadable, key_of, validated
+from coatcheck.imports.documents import DOCUMENTS, ONE_OF_SEVERAL_SHEETS, parse
+from coatcheck.imports.reading import NoHeader, Reading, Remarks, Unreadable, key_of, validated
 from coatcheck.imports.sheets import (
     DELIMITERS,
     FORMULA_ERROR,
@@ -47,10 +47,12 @@ def read_phrases(
         raise Unreadable("starts with a Markdown fence; remove the ``` lines")
     if format in DOCUMENTS:
         placed: _Placed = _from_document(text, format, purpose, column, remarks)
-    elif (header := _header(text, column)) and (format == "csv" or column or len(header.cells) > 1):
+    elif (header := _header(text, column)) and (format != "text" or column or len(header.cells) > 1):
         placed = _from_sheet(csv_sheet(text, header, remarks), purpose, column, remarks)
     elif column:
-        raise Unreadable(f'has no column "{column}"')
+        raise NoHeader(f'has no column "{column}"')
+    elif format == ONE_OF_SEVERAL_SHEETS:
+        raise NoHeader('has no column "term"')
     else:
         remarks.notes.append("No header: every row is read")
         placed = _from_lone_column(text) if format == "csv" else _from_lines(text, remarks)

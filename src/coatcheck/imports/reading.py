@@ -20,6 +20,10 @@ class Unreadable(CoatcheckError):
     """Names the place and the cause, and never quotes a value."""
 
 
+class NoHeader(Unreadable):
+    """Nothing shows that this is a table of the kind that is asked for."""
+
+
 @dataclass
 class Remarks:
     notes: list[str] = field(default_factory=list)

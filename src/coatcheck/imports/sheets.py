@@ -28,6 +28,7 @@ _DEEPEST = 6
 _STATED_DELIMITER = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _NO_HEADING = re.compile(r"\w@\w|^[\d\s.,+/:-]+$")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
+_FORMATTING = re.compile(r"</?(?:b|i|u|em|strong|span|p|div|font)(?: \w+=[^<>]*)?>|\*\*([^*]+)\*\*")
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _LETTER = re.compile(r"[^\W\d_]")
 _TOTAL = re.compile(
@@ -77,7 +78,9 @@ class Header(NamedTuple):
 
 
 def tidy(cell: str) -> str:
-    """Without padding, invisible characters, HTML escapes, and the marks that keep a spreadsheet's cell as text."""
+    """Without padding, invisible characters, HTML, bold marks, and what keeps a spreadsheet's cell as text."""
+    if "<" in cell or "**" in cell:
+        cell = _FORMATTING.sub(r"\1", cell)
     if "&" in cell:
         cell = _ENTITY.sub(lambda entity: html.unescape(entity[0]), cell)
     cell = " ".join(unicodedata.normalize("NFC", cell if cell.isprintable() else _INVISIBLE.sub("", cell)).split())

@@ -7,7 +7,7 @@ from datetime import date, datetime
 
 from coatcheck.detect.findings import Tier
 from coatcheck.imports.documents import parse
-from coatcheck.imports.reading import Remarks, Unreadable, key_of
+from coatcheck.imports.reading import NoHeader, Remarks, Unreadable, key_of
 from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy
 from coatcheck.shield.policy import TENANT_NAME, tier_at_install
 
@@ -52,7 +52,7 @@ def _sheet(text: str, format: str) -> Sheet:
         return object_sheet([(f"tenant {number}", each) for number, each in enumerate(_objects(text, format), 1)])
     header = find_header(text, lambda heading: key_of(heading) in _COLUMNS)
     if header is None:
-        raise Unreadable("has no header row with the columns tenant and installed")
+        raise NoHeader("has no header row with the columns tenant and installed")
     return csv_sheet(text, header, Remarks())
 
 

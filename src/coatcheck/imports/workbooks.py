@@ -1,16 +1,16 @@
-"""An Excel workbook's one sheet as CSV, so that a table is read the same way in either form."""
+"""An Excel workbook's sheets as CSV, so that a table is read the same way in either form."""
 
 import csv
 import io
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, time
-from itertools import starmap
-from typing import Any
+from typing import Any, TypeVar
 
+from coatcheck.imports.documents import ONE_OF_SEVERAL_SHEETS
 from coatcheck.imports.other_formats import refuse_other_archives
-from coatcheck.imports.reading import MAX_FILE_BYTES, Unreadable
+from coatcheck.imports.reading import MAX_FILE_BYTES, NoHeader, Unreadable
 
 MAX_CELLS = 5_000_000
 """Empty ones count, up to the last of each row: a few bytes can name a cell far out."""
@@ -22,27 +22,73 @@ _TOO_LARGE = "is too large a workbook; save it as CSV"
 _EXACT_BELOW = 10**15
 """Excel keeps 15 digits of a number."""
 
+T = TypeVar("T")
 _Rows = list[list[str]]
 
 
+class _Budget:
+    """What a workbook's sheets may come to, all together. Any number of cells can share one long text."""
+
+    def __init__(self) -> None:
+        self._cells, self._characters = MAX_CELLS, MAX_FILE_BYTES
+
+    def spend(self, *, cells: int = 0, characters: int = 0) -> None:
+        self._cells -= cells
+        self._characters -= characters
+        if self._cells < 0 or self._characters < 0:
+            raise Unreadable(_TOO_LARGE)
+
+
 def is_workbook(content: bytes) -> bool:
-    """Or another ZIP archive, which `workbook_as_csv` refuses by name."""
+    """Or another ZIP archive, which `read_workbook` refuses by name."""
     return content.startswith(b"PK\x03\x04")
 
 
-def workbook_as_csv(content: bytes) -> str:
-    """Each row keeps its number. Hidden sheets are not read."""
+def read_workbook(content: bytes, reader: Callable[[str, str], T], warn: Callable[[str], None]) -> T:
+    """Of several sheets, the one whose header `reader` knows is read. Hidden sheets never are."""
+    sheets = _sheets_as_csv(content)
+    if not sheets:
+        raise Unreadable("is empty")
+    if len(sheets) == 1:
+        return reader(sheets.popitem()[1], "csv")
+    read: dict[int, T] = {}
+    for number, text in sheets.items():
+        try:
+            read[number] = reader(text, ONE_OF_SEVERAL_SHEETS)
+        except NoHeader:
+            continue
+        except Unreadable as fault:
+            raise Unreadable(f"sheet {number}: {fault}") from None
+    if len(read) != 1:
+        cause = "more than one has" if read else "none has"
+        raise Unreadable(f"has several sheets, and {cause} a known header; hide all but the one to load")
+    number, result = read.popitem()
+    warn(f"Only sheet {number} is read: the others have no known header.")
+    return result
+
+
+def _sheets_as_csv(content: bytes) -> dict[int, str]:
+    """The visible sheets that are not empty, by their place among the tabs."""
     try:
         # openpyxl warns of every feature that it drops, and may quote a cell.
         with warnings.catch_warnings(action="ignore"):
-            rows = _only_sheet(_unpacked(content))
+            archive, budget = _unpacked(content), _Budget()
+            sheets = zip(_visible_sheets(archive, results=False), _visible_sheets(archive, results=True), strict=True)
+            return {
+                number: _as_csv(rows, budget)
+                for number, (written, computed) in enumerate(sheets, 1)
+                if (rows := _rows(written, computed, budget))
+            }
     except Unreadable:
         raise
     except Exception:  # openpyxl has no error class for a damaged file
         raise Unreadable("is damaged, or not a workbook; open it, and save it again as .xlsx or CSV") from None
+
+
+def _as_csv(rows: _Rows, budget: _Budget) -> str:
+    """Each row keeps its number. Empty columns on the left are dropped."""
     width = max(map(len, rows))
-    if width * len(rows) > MAX_CELLS:
-        raise Unreadable(_TOO_LARGE)
+    budget.spend(characters=width * len(rows))
     margin = min(next(column for column, cell in enumerate(row) if cell) for row in rows if row)
     text = io.StringIO()
     csv.writer(text).writerows((row + [""] * (width - len(row)))[margin:] for row in rows)
@@ -71,16 +117,6 @@ def _unpacked(content: bytes) -> io.BytesIO:
     return unpacked
 
 
-def _only_sheet(archive: io.BytesIO) -> _Rows:
-    sheets = zip(_visible_sheets(archive, results=False), _visible_sheets(archive, results=True), strict=True)
-    filled = filter(None, starmap(_rows, sheets))
-    if not (rows := next(filled, None)):
-        raise Unreadable("is empty")
-    if next(filled, None):
-        raise Unreadable("has several sheets with data; hide all but the one to load, or save that one as CSV")
-    return rows
-
-
 def _visible_sheets(archive: io.BytesIO, *, results: bool) -> Iterator[Any]:
     import openpyxl  # slow to import, and most files are not workbooks
 
@@ -92,20 +128,15 @@ def _visible_sheets(archive: io.BytesIO, *, results: bool) -> Iterator[Any]:
             yield sheet
 
 
-def _rows(written: Any, computed: Any) -> _Rows:
+def _rows(written: Any, computed: Any, budget: _Budget) -> _Rows:
     """Without the empty cells that end a row, and the empty rows that end the sheet."""
     rows: _Rows = []
-    cells = characters = 0
     results = enumerate(computed.iter_rows(), 1)  # parsed only as far as there are formulas
     for number, row in enumerate(written.iter_rows(), 1):
         if any(cell.data_type == "f" for cell in row):
             row = _with_results(row, next(found for at, found in results if at == number))
         texts = [_text(cell) for cell in row]
-        cells += len(texts) or 1
-        # Any number of cells may share one long text.
-        characters += sum(map(len, texts))
-        if cells > MAX_CELLS or characters > MAX_FILE_BYTES:
-            raise Unreadable(_TOO_LARGE)
+        budget.spend(cells=len(texts) or 1, characters=sum(map(len, texts)))
         while texts and not texts[-1]:
             texts.pop()
         rows.append(texts)

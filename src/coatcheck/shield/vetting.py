@@ -24,6 +24,7 @@ _LOST_LETTER = re.compile(
     re.VERBOSE,
 )
 LOST_LETTER = "has lost a letter to the program that saved it; export again as UTF-8"
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1b\x7f]")
 
 _NOT_IN_A_NAME = re.compile(
     r"""
@@ -67,21 +68,24 @@ def can_be_a_name(value: str) -> bool:
         return False
     if not _DIGIT.search(value):
         return True
-    letters = sum(map(str.isalpha, value))
-    if not all(letter.isascii() for letter in value if letter.isalpha()):
+    letters = list(filter(str.isalpha, value))
+    # Scripts without capitals also do without spaces, and directories number their namesakes.
+    if any(letter.lower() == letter.upper() for letter in letters):
         return True
-    return " " in value and letters > sum(map(str.isdigit, value))
+    return " " in value and len(letters) > sum(map(str.isdigit, value))
 
 
 def intact(value: str) -> str:
     if has_lost_letters(value):
         raise ValueError(LOST_LETTER)
+    if _CONTROL_CHARACTER.search(value):
+        raise ValueError("holds a control character")
     return value
 
 
 def vetted_name(value: str) -> str:
-    # No name ends in a question mark, so here any is a lost letter.
-    if "?" in value or has_lost_letters(value):
+    # In a name, even a question mark that ends a word is a lost letter.
+    if "?" in intact(value):
         raise ValueError(LOST_LETTER)
     if not can_be_a_name(value):
         raise ValueError("is not one person's name, but a number, a code, an address, a filler or several values")
