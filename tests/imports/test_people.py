@@ -53,6 +53,9 @@ def test_an_export_loads_like_a_clean_file(text):
     ("cell", "names"),
     [
         ("Rose Baker | Acme", ["Rose Baker"]),
+        ("Rose Baker | Morgan Stanley", ["Rose Baker"]),
+        ("Rose Baker; Jan Berg", ["Rose Baker", "Jan Berg"]),
+        ("Berg, Precious", ["Precious Berg"]),
         ("Initech|Rose Baker", ["Rose Baker"]),
         ("Baker, Rose - Johnson Controls", ["Rose Baker"]),
         ("Rose Baker / Sales", ["Rose Baker"]),
@@ -141,6 +144,7 @@ def test_an_unknown_column_of_people_is_reported_until_it_is_explained():
     [
         ("id,name,proxyAddresses\n7,Jan Berg,System.String[]\n", "PowerShell"),
         ("id,name\n7,Jan Berg | Initech\n", "In row 2, and perhaps later: what stands beside a name"),
+        ('id,name\n7,"Jan Berg, Marketing"\n', "what stands beside a name"),
         ("id,name,login\n7,1002,jberg\n", "In row 2, and perhaps later: a number or a code"),
         ('{"value": [{"id": "7", "name": "Jan Berg"}], "@odata.nextLink": "next"}', "one page"),
     ],

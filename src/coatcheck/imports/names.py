@@ -10,6 +10,7 @@ _HONORIFICS = re.compile(r"^(?:(?:Dr|Dra|Prof|Mr|Mrs|Ms|Sr|Sra|Herr|Frau)\.? )+(
 _AFTER_A_NAME = re.compile(r"[JS]r\.?|II|III|IV|Ph\.?D\.?|M\.?D\.?|MBA|[BM]\.?Sc\.?|CPA|Esq\.?|Dr\.|Prof\.")
 _NAME_SHAPE = re.compile(r"[^\W\d_]+(?:[ ,.'’-]{1,2}[^\W\d_]+){0,5}")
 _SET_OFF = re.compile(r" [-–—/·•@] ")
+_STARTS_OF_NAMES = (Kind.GIVEN, Kind.GIVEN_OR_ORDINARY, Kind.FAMILY_OR_ORDINARY)
 _LATIN_LETTER = re.compile("[A-Za-z]")
 
 
@@ -19,22 +20,22 @@ def name_in(value: str) -> str:
     if "," in name:
         parts = [part for part in map(str.strip, name.split(",")) if not is_filler(part)]
         parts = [part for part in parts if not _AFTER_A_NAME.fullmatch(part)]
-        while len(parts) > 1 and _is_label(parts[-1]) and (len(parts) > 2 or _is_whole_name(parts[0])):
-            parts.pop()
         name = f"{parts[1]} {parts[0]}" if len(parts) == 2 else ", ".join(parts)
     return _HONORIFICS.sub("", name)
 
 
-def names_among(values: list[str]) -> tuple[list[str], bool]:
-    """The names among one cell's values, and whether anything else stood there.
+def names_among(values: list[str], cell: str) -> tuple[list[str], bool]:
+    """The names among a cell's values, and whether anything else stood there.
 
     Firms and teams are written beside names: of `Ilka Berg | Initech` or `Initech - Ilka Berg`, only she is a person.
+    A firm may be named like a person, so a name unlike the first counts only in a plain list: `Ilka Berg; Jo Lund`.
     """
     parts = [part for value in values for part in _parts_of(value)]
     if len(parts) < 2:
         return parts, False
     main = max(parts, key=_likeness)
-    others = [part for part in parts if part is not main and _is_also_a_name(part, main)]
+    is_list = len(parts) == len(values) and " | " not in cell
+    others = [it for it in parts if it is not main and (_is_form_of(main, it) or (is_list and _is_listed(it)))]
     return [main, *others], len(others) + 1 < len(parts)
 
 
@@ -52,7 +53,7 @@ def words_of(name: str) -> set[str]:
 
 def _parts_of(value: str) -> list[str]:
     if not _SET_OFF.search(value):
-        return [value]
+        return _name_and_label(value) if "," in value else [value]
     parts = _SET_OFF.split(_without_asides(value))
     is_double_surname = len(parts) == 2 and " - " in value and _kinds(parts[1]) == [Kind.FAMILY]
     return [value] if is_double_surname else parts
@@ -63,20 +64,23 @@ def _likeness(part: str) -> tuple[bool, bool]:
     return len(kinds) > 1 and min(kinds) > Kind.ORDINARY, max(kinds) >= Kind.FAMILY
 
 
-def _is_also_a_name(part: str, main: str) -> bool:
+def _is_form_of(name: str, other: str) -> bool:
+    in_another_script = bool(_LATIN_LETTER.search(name)) != bool(_LATIN_LETTER.search(other))
+    return in_another_script or not words_of(name).isdisjoint(words_of(other))
+
+
+def _is_listed(part: str) -> bool:
     kinds = _kinds(name_in(part))
-    in_another_script = bool(_LATIN_LETTER.search(part)) != bool(_LATIN_LETTER.search(main))
-    is_listed = min(kinds) > Kind.ORDINARY and (max(kinds) >= Kind.FAMILY or Kind.GIVEN_OR_ORDINARY in kinds)
-    return in_another_script or is_listed or not words_of(part).isdisjoint(words_of(main))
+    return min(kinds) > Kind.ORDINARY and (max(kinds) >= Kind.FAMILY or Kind.GIVEN_OR_ORDINARY in kinds)
 
 
-def _is_whole_name(part: str) -> bool:
-    first, *rest = _kinds(part)
-    return bool(rest) and first in (Kind.GIVEN, Kind.GIVEN_OR_ORDINARY, Kind.FAMILY_OR_ORDINARY)
-
-
-def _is_label(part: str) -> bool:
-    return len(part) > 2 and max(_kinds(part)) <= Kind.ORDINARY
+def _name_and_label(value: str) -> list[str]:
+    """`Ilka Berg, Marketing` has a label. `García López, Luz` and `Berg, Precious` do not."""
+    name, _, last = map(str.strip, _without_asides(value).rpartition(","))
+    if len(_kinds(name)) < 2 or len(last) < 3 or _AFTER_A_NAME.fullmatch(last):
+        return [value]
+    starts_like_a_name = "," in name or _kinds(name)[0] in _STARTS_OF_NAMES
+    return [name, last] if starts_like_a_name and max(_kinds(last)) <= Kind.ORDINARY else [value]
 
 
 def _kinds(text: str) -> list[Kind]:

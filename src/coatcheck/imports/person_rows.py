@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from coatcheck.imports import cells
@@ -106,18 +107,18 @@ class RowReader:
         return self._cell(row, column, cells.login_as_id)
 
     def _names(self, row: Row, role: Role) -> list[str]:
-        def names_in(cell: str) -> list[str]:
-            found = []
-            # A list's items were set apart on purpose, so each is a name.
-            for values in map(cells.values_in, cell.split(NEXT_ITEM)):
-                addressed = [value for value in values if "@" in value and self._addresses_among(value)]
-                names, had_more = names_among([value for value in values if value not in addressed])
-                if had_more:
-                    self._doubts.setdefault("what stands beside a name, such as a firm, is left out", row.place)
-                found += names + addressed
-            return found
+        return self._read(row, role, partial(self._names_in, row.place))
 
-        return self._read(row, role, names_in)
+    def _names_in(self, place: str, cell: str) -> list[str]:
+        found = []
+        # A list's items were set apart on purpose, so each is a name.
+        for values in map(cells.values_in, cell.split(NEXT_ITEM)):
+            addressed = [value for value in values if "@" in value and self._addresses_among(value)]
+            names, had_more = names_among([value for value in values if value not in addressed], cell)
+            if had_more:
+                self._doubts.setdefault("what stands beside a name, such as a firm, is left out", place)
+            found += names + addressed
+        return found
 
     def _name_parts(self, row: Row, role: Role) -> list[str]:
         """Vetted before they are joined: `Ilka 1002` could pass for a name."""
@@ -129,7 +130,7 @@ class RowReader:
 
     def _joined_names(self, row: Row) -> list[str]:
         given, middle, surnames, second = (
-            self._name_parts(row, role)[:MAX_FORMS]
+            self._name_parts(row, role)[:MAX_FORMS] if self._columns[role] else []
             for role in (Role.GIVEN_NAME, Role.MIDDLE_NAME, Role.SURNAME, Role.SECOND_SURNAME)
         )
         if not (given and surnames):

@@ -27,7 +27,9 @@ _HEADER_WITHIN_CHARACTERS = 100_000
 _DEEPEST = 6
 _STATED_DELIMITER = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _NO_HEADING = re.compile(r"\w@\w|^[\d\s.,+/:-]+$")
-_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
+_INVISIBLE = re.compile(
+    r"\x1b\[[\d;]*[A-Za-z]|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
+)
 _FORMATTING = re.compile(r"</?(?:b|i|u|em|strong|span|p|div|font)(?: \w+=[^<>]*)?>|\*\*([^*]+)\*\*")
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _LETTER = re.compile(r"[^\W\d_]")

@@ -12,10 +12,10 @@ from coatcheck.imports.documents import ONE_OF_SEVERAL_SHEETS
 from coatcheck.imports.other_formats import refuse_other_archives
 from coatcheck.imports.reading import MAX_FILE_BYTES, NoHeader, Unreadable
 
-MAX_CELLS = 5_000_000
+MAX_CELLS = 2_000_000
 """Empty ones count, up to the last of each row: a few bytes can name a cell far out."""
 # Parsing costs by the element, and an element may take as little as four bytes.
-_MAX_ELEMENTS = 5_000_000
+_MAX_ELEMENTS = 2_000_000
 _MAX_ELEMENTS_IN_OTHER_PARTS = 300_000
 _LARGE_PARTS = ("xl/worksheets/", "xl/sharedStrings", "xl/calcChain", "xl/pivotCache/", "xl/media/")
 _TOO_LARGE = "is too large a workbook; save it as CSV"

@@ -31,10 +31,11 @@ _NOT_IN_A_NAME = re.compile(
     [=;\\] | \s\|\s             # CN=Berg,OU=Staff, or several values
     | \w@\w | ://
     | ^\# | ^[Xx]'[\da-fA-F]{4,}'$
-    | ^(?:true|false|TRUE|FALSE|\[object\ Object\])$
+    | ^\[object\ Object\]$
     """,
     re.VERBOSE,
 )
+_BOOLEANS = {"true", "false", "TRUE", "FALSE"}
 _DIGIT = re.compile(r"\d")
 
 _PATTERN = re.compile(
@@ -56,7 +57,7 @@ def is_filler(value: str) -> bool:
 
 def has_lost_letters(value: str) -> bool:
     """A question mark at the end of a word does not count: `Approved?` may be meant."""
-    return bool(_LOST_LETTER.search(value))
+    return ("?" in value or not value.isascii()) and bool(_LOST_LETTER.search(value))
 
 
 def can_be_a_name(value: str) -> bool:
@@ -64,7 +65,11 @@ def can_be_a_name(value: str) -> bool:
 
     `N!xau`, `王小明2` and `Ann 8. Lee` can be names. `1002`, `E1002` and `12 Jan 2024` cannot.
     """
-    if is_filler(value) or _NOT_IN_A_NAME.search(value):
+    if is_filler(value) or value in _BOOLEANS:
+        return False
+    if value.replace(" ", "").isalpha():  # most names, and quick to tell
+        return True
+    if _NOT_IN_A_NAME.search(value):
         return False
     if not _DIGIT.search(value):
         return True
@@ -78,7 +83,7 @@ def can_be_a_name(value: str) -> bool:
 def intact(value: str) -> str:
     if has_lost_letters(value):
         raise ValueError(LOST_LETTER)
-    if _CONTROL_CHARACTER.search(value):
+    if not value.isprintable() and _CONTROL_CHARACTER.search(value):
         raise ValueError("holds a control character")
     return value
 
