@@ -9,6 +9,7 @@ from coatcheck.client.tiers import change_tier
 from coatcheck.portions import portions
 from coatcheck.shield.policy import Policy
 from coatcheck.store.documents import Write
+from coatcheck.wire.erasures import Place
 from coatcheck.wire.memory import Put
 
 DOCUMENTS = 100_000
@@ -67,7 +68,7 @@ async def _fill_index(rig, name, count):
         for number, (_, text) in zip(range(count), rig.corpus.texts(DOCUMENT_LENGTH), strict=False)
     )
     for batch in portions(puts, 1000):
-        await rig.store.documents.write([Write(tenant, put, 0, 0, 0) for put in batch])
+        await rig.store.documents.write([Write(tenant, put, Place(0, 0, 0)) for put in batch])
     await rig.store.editor.rebuild(name, from_scratch=True, actor="benchmark")
     await _until_rebuilt(rig, name)
 

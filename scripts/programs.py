@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from coatcheck.local.toolchain import cache_directory
+from coatcheck.local.toolchain import cache_directory, from_conda
 
 UNPACKED = cache_directory() / "debian"
 
@@ -58,6 +58,14 @@ def install_prometheus():
             sys.exit("Prometheus could not be installed: put `prometheus` and `promtool` on PATH.")
 
 
+def servers_without_vector_sets():
+    return {
+        "Valkey": from_conda("valkey-server", "9") / "bin" / "valkey-server",
+        "Redis 7": from_conda("redis-server", "7.2") / "bin" / "redis-server",
+    }
+
+
 if __name__ == "__main__":
     install_chromium()
     install_prometheus()
+    servers_without_vector_sets()

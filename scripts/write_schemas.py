@@ -10,6 +10,7 @@ from coatcheck.wire.audit import AuditEvent
 from coatcheck.wire.changes import TenantChange, TierChange
 from coatcheck.wire.dead_letter import DeadLetter
 from coatcheck.wire.envelope import Request, Response, StreamEvent
+from coatcheck.wire.erasures import Erasure
 from coatcheck.wire.memory import ReembedJob, VectorEvent
 from coatcheck.wire.transit import MaskedReply, MaskedRequest
 
@@ -24,6 +25,7 @@ MESSAGES = {
     topics.TIER_CHANGES: TierChange,
     topics.REEMBED: ReembedJob,
     topics.VECTORS: VectorEvent,
+    topics.ERASURES: Erasure,
     topics.AUDIT: AuditEvent,
     topics.DEAD_LETTERS: DeadLetter,
 }

@@ -58,6 +58,7 @@ def workers(stack, all_workers):
 
 @pytest.fixture
 async def store(stack):
+    stack.kafka.start()
     stack.redis.start()
     async with Store.open(stack.settings) as opened:
         yield opened

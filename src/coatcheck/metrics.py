@@ -53,6 +53,7 @@ REBUILD_DOCUMENTS = Gauge("coatcheck_rebuild_documents", "Documents of those reb
 REASONS = {
     "sender": (
         "ambiguous_keys",
+        "deadline_exceeded",
         "invalid_change",
         "invalid_record",
         "invalid_request",
@@ -79,6 +80,7 @@ REASONS = {
         "document_unreadable",
         "internal_error",
         "malformed_message",
+        "memory_unavailable",
         "other",
         "other_dimensions",
         "poison",
@@ -86,6 +88,8 @@ REASONS = {
         "policy_unreadable",
         "provider_garbled",
         "provider_missing",
+        "quota_exceeded",
+        "store_error",
         "store_unavailable",
         "too_many_identifiers",
         "undeliverable",

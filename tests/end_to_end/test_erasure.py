@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -67,7 +68,20 @@ async def test_erasing_a_person_takes_all_their_forms_and_spares_a_namesake(stor
     surname = (await handle_of("Frau Quistorp")).removeprefix("Frau ")
     await store.eraser.erase(await store.eraser.find_person(tenant, "u-3"), actor="dpo", reason=None)
     assert await resolve(surname) == [None]
-    assert await handle_of("unlock mquistorp") == "unlock mquistorp"
+    assert "quistorp" not in await handle_of("unlock mquistorp")
+
+
+async def test_an_erasure_unmasks_nothing_in_the_next_rebuild(store, memory, tenant, handle_of):
+    staff = {"staff": {"fields": {"badge": "identifier"}}}
+    await memory.change(people=[{"id": "u-1", "names": ["Tarek Mansouri"], "usernames": ["tmansouri"]}], data_map=staff)
+    await handle_of([{"type": "record", "table": "staff", "fields": {"badge": "QX-7731"}}])
+    await memory.put(note="tarek mansouri (login tmansouri, QX-7731) is in rehab")
+    for traces in (await store.eraser.find_person(tenant, "u-1"), await store.eraser.find_value(tenant, "QX-7731")):
+        await store.eraser.erase(traces, actor="dpo", reason=None)
+    await memory.change(people=PEOPLE)
+    await memory.rebuilt()
+    assert len(memory.embedder.texts) == 2
+    assert not re.search("tarek|mansouri|7731\\)", " ".join(memory.embedder.texts))
 
 
 async def test_erasing_a_tenant(cli, wire, store, client, tenant, handle_of, resolve):

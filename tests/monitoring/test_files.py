@@ -44,10 +44,9 @@ def refusal_codes(module):
     """The codes that it gives to `Refusal`, directly, through a variable or from a subclass."""
     nodes = list(ast.walk(module))
     assigned = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
-    subclasses = [
-        node for node in nodes if isinstance(node, ast.ClassDef) and "Refusal" in map(ast.unparse, node.bases)
-    ]
-    for scope, callee in [(module, "Refusal"), *((subclass, "super().__init__") for subclass in subclasses)]:
+    kinds = {"Refusal", "StoreError"}
+    subclasses = [node for node in nodes if isinstance(node, ast.ClassDef) and kinds & {*map(ast.unparse, node.bases)}]
+    for scope, callee in [*((module, kind) for kind in kinds), *((each, "super().__init__") for each in subclasses)]:
         for call in ast.walk(scope):
             if isinstance(call, ast.Call) and ast.unparse(call.func) == callee:
                 code = assigned.get(ast.unparse(call.args[0]), call.args[0])

@@ -1,18 +1,21 @@
 """The order of writes to a document, and the state of a rebuild, under redelivery."""
 
+import asyncio
+
 import pytest
 
 from coatcheck.shield.changes import Change
 from coatcheck.store.documents import OUT_OF_DATE, Write, document_slot
 from coatcheck.store.rebuilds import LISTED
+from coatcheck.wire.erasures import Place
 from coatcheck.wire.memory import Delete, Put
 
 HOUR = 3_600_000
 
 
-async def write(store, name, text, *place):
+async def write(store, name, text, *place, is_replay=False):
     body = Put(document="a", text=text) if text else Delete(document="a")
-    [revision] = await store.documents.write([Write(await store.tenants.get(name), body, *place)])
+    [revision] = await store.documents.write([Write(await store.tenants.get(name), body, Place(*place), is_replay)])
     return revision
 
 
@@ -40,12 +43,29 @@ async def test_the_later_write_wins_however_often_both_are_delivered(store, tena
 
 
 @pytest.mark.parametrize(
-    "later", [pytest.param((0, 6, 0), id="a producer's old time"), pytest.param((0, 1, 2 * HOUR), id="a new topic")]
+    "later",
+    [
+        pytest.param((0, 6, 0), id="a producer's old time"),
+        pytest.param((0, 1, 2 * HOUR), id="a new topic"),
+        pytest.param((0, 1, HOUR + 5000, True), id="a new topic, at once"),
+    ],
 )
 async def test_a_new_write_is_not_taken_for_a_redelivery(store, tenant, later):
-    await write(store, tenant, "earlier", 0, 5, HOUR)
+    await write(store, tenant, "earlier", 0, 5, HOUR, True)
     await write(store, tenant, "later", *later)
     assert await stored(store, tenant) == ["later"]
+
+
+async def test_a_replay_from_a_former_topic_does_not_win_by_its_higher_offset(store, tenant):
+    await write(store, tenant, "current", 0, 5, HOUR, True)
+    assert await write(store, tenant, "stale", 0, 900, HOUR - 5000, True, is_replay=True) == 0
+
+
+async def test_no_revision_is_given_out_twice_after_redis_went_back(store, tenant):
+    lost = await write(store, tenant, "lost", 0, 1, 0)
+    await store.redis.delete(*(f"coatcheck:{tenant}:{part}" for part in ("revision", "revisions", "documents")))
+    await asyncio.sleep(0.002)
+    assert await write(store, tenant, "next", 0, 2, 0) > lost
 
 
 async def test_a_deletion_is_forgotten_in_time_but_a_document_put_after_it_is_not(store, tenant):
@@ -59,7 +79,7 @@ async def test_a_deletion_is_forgotten_in_time_but_a_document_put_after_it_is_no
 async def test_a_write_that_was_masked_before_a_change_is_turned_back(store, tenant):
     before = await store.tenants.get(tenant)
     await store.editor.apply(tenant, Change(locale="de"), actor="test")
-    assert await store.documents.write([Write(before, Put(document="a", text="x"), 0, 0, 0)]) == [OUT_OF_DATE]
+    assert await store.documents.write([Write(before, Put(document="a", text="x"), Place(0, 0, 0))]) == [OUT_OF_DATE]
     assert await stored(store, tenant) == []
 
 

@@ -11,6 +11,7 @@ from aiohttp import web
 from coatcheck.client.tiers import change_tier
 from coatcheck.shield.changes import Change
 from coatcheck.store.documents import Write
+from coatcheck.wire.erasures import Place
 from coatcheck.wire.memory import Put
 from tests.support.pipeline import until
 
@@ -74,7 +75,7 @@ class Memory:
         """Indexes that many mails, in far fewer calls than puts would take."""
         tenant = await self._store.tenants.get(self.tenant)
         puts = [Put(document=f"d{number}", text=mail(number)) for number in range(count)]
-        await self._store.documents.write([Write(tenant, put, -1, 0, 0) for put in puts])
+        await self._store.documents.write([Write(tenant, put, Place(-1, 0, 0)) for put in puts])
         await self._store.editor.rebuild(self.tenant, from_scratch=False, actor="test")
         await self.rebuilt()
         self.embedder.calls.clear()

@@ -1,28 +1,25 @@
 """Putting a worker together from the stages that it is asked to run."""
 
 from collections.abc import Collection
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from functools import partial
 
 import aiohttp
 
 from coatcheck.agents.control import ApplyChanges, ApplyTierChanges
 from coatcheck.agents.fan_out import FanOut
-from coatcheck.agents.guards import Guard
 from coatcheck.agents.mask import Mask
 from coatcheck.agents.provider import CallParked, CallProvider
+from coatcheck.agents.redis_watch import RedisWatch
 from coatcheck.agents.reembed import Reembed
 from coatcheck.agents.relay import relay_pending
 from coatcheck.agents.unmask import Unmask
-from coatcheck.agents.vitals import probe_redis
 from coatcheck.detect.detector import scan
 from coatcheck.engine.chunk import Stage
 from coatcheck.engine.worker import Chore, serve
 from coatcheck.errors import CoatcheckError
 from coatcheck.providers.provider import Provider
 from coatcheck.settings import Settings
-from coatcheck.store.connection import StoreUnavailable
-from coatcheck.store.shields import Shields
 from coatcheck.store.store import Store
 
 
@@ -30,16 +27,18 @@ async def run_worker(names: Collection[str], settings: Settings) -> None:
     stages: list[Stage] = []
     chores: list[Chore] = []
     async with AsyncExitStack() as stack:
+        watch = None
         # A worker that only calls providers gets neither the master key nor Redis.
         if set(names) != {"provider"}:
-            store = await stack.enter_async_context(Store.open(settings))
-            shields = Shields(store.knowledge, settings.max_cached_entries)
-            chores.append(partial(probe_redis, store, set(names) - {"provider"}))
+            store = await stack.enter_async_context(Store.open(settings, for_requests=True))
+            watch = RedisWatch(store, set(names) - {"provider"})
+            stack.push_async_callback(watch.stop)
+            chores += watch.keep_probing, watch.keep_comparing
         if not settings.providers and ("mask" in names or "provider" in names):
             raise CoatcheckError("setting providers: none is configured; set providers.default.url")
         if "mask" in names:
             scan("Loads the detector before Ilka Brandvold's request, from +44 20 7946 0000, has to wait for it.")
-            stages.append(Mask(settings, store, shields))
+            stages.append(Mask(settings, store))
         if "provider" in names:
             # No cookies: they would carry from one tenant's call to another's.
             session = aiohttp.ClientSession(
@@ -49,19 +48,12 @@ async def run_worker(names: Collection[str], settings: Settings) -> None:
             providers = {name: Provider(name, provider, session) for name, provider in settings.providers.items()}
             stages += CallProvider(providers), CallParked(providers)
         if "unmask" in names:
-            stages.append(Unmask(store))
+            stages.append(Unmask(settings, store))
         if "control" in names:
             stages += ApplyChanges(store), ApplyTierChanges(store)
             chores.append(FanOut(store, settings.reembed_retry_after))
         if "reembed" in names:
-            stages.append(Reembed(settings, store, shields))
+            stages.append(Reembed(settings, store))
         if "mask" in names or "control" in names:
             chores.append(partial(relay_pending, store))
-        if {"mask", "control", "reembed"}.intersection(names):
-            guard = Guard(settings.kafka, store)
-            await guard.start()
-            chores += guard.follow_changes, guard.watch_redis
-        elif "unmask" in names:
-            with suppress(StoreUnavailable):
-                await store.refuse_eviction()
-        await serve(stages, settings, chores)
+        await serve(stages, settings, chores, watch)

@@ -12,7 +12,8 @@ from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
 from coatcheck.shield.changes import Change
-from coatcheck.store.store import Patience, Store
+from coatcheck.store.retry import RedisRetry
+from coatcheck.store.store import Store
 from coatcheck.wire import topics
 from coatcheck.wire.changes import Signed, TenantChange, TierChange
 from coatcheck.wire.envelope import Caller, caller_of, parse_message, response
@@ -26,19 +27,19 @@ class ApplyChanges:
 
     def __init__(self, store: Store) -> None:
         self._editor = store.editor
-        self._refuse = Refuser(self.name, store.keys)
+        self._refuse = Refuser(self.name, store)
         # A change that was dropped would leave someone unmasked, so it waits for Redis.
-        self._patience = Patience(self.name, math.inf)
+        self._retry = RedisRetry(self.name, math.inf)
 
     async def handle(self, chunk: Chunk) -> None:
         for record in chunk.records:
             try:
                 event = parse_message(self.message, record.key, record.value)
-                confirmation = {"changed": await self._patience(partial(self._apply, event))}
+                confirmation = {"changed": await self._retry(partial(self._apply, event))}
                 caller = Caller(event.id, event.tenant, event.reply_to)
                 chunk.send(record, caller.reply_to, event.tenant, response(caller, 200, body=confirmation))
             except Exception as error:
-                self.refuse(chunk, record, as_refusal(error))
+                await self._refuse.all(chunk, [(record, as_refusal(error), caller_of(record.value))])
 
     async def _apply(self, event: Signed) -> dict[str, Any]:
         return await self._editor.apply(

@@ -11,7 +11,7 @@ from coatcheck import metrics
 from coatcheck.engine.outbox import Message, Outbox
 from coatcheck.errors import CoatcheckError
 from coatcheck.portions import portions
-from coatcheck.store.connection import StoreUnavailable
+from coatcheck.store.errors import CommandFailed, StoreError
 from coatcheck.store.rebuilds import LISTED, Status
 from coatcheck.store.store import Store
 from coatcheck.wire import topics
@@ -32,6 +32,7 @@ class FanOut:
     def __init__(self, store: Store, retry_after: float) -> None:
         """After `retry_after` seconds without progress, documents that failed or went missing get new jobs."""
         self._rebuilds = store.rebuilds
+        self._primary = store.primary
         self._retry_after = retry_after
         self._holder = secrets.token_hex(8)
         self._last_progress: dict[str, _Progress] = {}
@@ -39,11 +40,16 @@ class FanOut:
     async def __call__(self, outbox: Outbox) -> None:
         while True:
             busy = False
-            with suppress(StoreUnavailable):
-                statuses = {name: await self._leased(name) for name in await self._rebuilds.due()}
-                ours = [status for status in statuses.values() if status]
-                busy = any([await self._step(status, outbox) for status in ours])
-                self._last_progress = {name: seen for name, seen in self._last_progress.items() if name in statuses}
+            with suppress(StoreError):
+                due, ours = await self._rebuilds.due(), []
+                if server := self._primary.identity:
+                    await self._rebuilds.list_again_on(server.run_id)
+                for name in due:
+                    with suppress(CommandFailed):  # one tenant's trouble does not stop the others' rebuilds
+                        if status := await self._leased(name):
+                            ours.append(status)
+                            busy |= await self._step(status, outbox)
+                self._last_progress = {name: seen for name, seen in self._last_progress.items() if name in due}
                 metrics.REBUILDS.set(len(ours))
                 metrics.REBUILD_DOCUMENTS.labels("all").set(sum(status.documents for status in ours))
                 metrics.REBUILD_DOCUMENTS.labels("remaining").set(sum(status.remaining for status in ours))

@@ -1,6 +1,7 @@
 """Embeddings on their way back: into the memory index, or to search it."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -8,7 +9,8 @@ from coatcheck.agents.embedding import announce
 from coatcheck.agents.replies import ReplyJob
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
-from coatcheck.store.connection import StoreUnavailable
+from coatcheck.store.errors import StoreError
+from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
 from coatcheck.store.vectors import Insert
 from coatcheck.wire.envelope import Failure, failure
@@ -17,25 +19,27 @@ from coatcheck.wire.memory import Errand, vectors_in
 _REJECTING_A_TEXT = frozenset({400, 413, 422})
 
 
-async def run_errands(store: Store, chunk: Chunk, jobs: Sequence[ReplyJob]) -> None:
-    """Turns each job's reply into the one that its caller is to get. Safe to repeat after an outage."""
+async def run_errands(store: Store, retry: RedisRetry, chunk: Chunk, jobs: Sequence[ReplyJob]) -> None:
+    """Turns each job's reply into the one that its caller is to get. Safe to repeat."""
     errands = {job: job.ticket.errand for job in jobs if job.ticket.errand}
     outcomes: dict[ReplyJob, dict[str, Any] | Refusal] = {}
     inserts: list[tuple[ReplyJob, Insert]] = []
     for job, errand in errands.items():
         try:
             if errand.search_limit:
-                outcomes[job] = await store.vectors.search(job.tenant, errand, *_vectors(job, 1))
+                outcomes[job] = await retry(partial(store.vectors.search, job.tenant, errand, *_vectors(job, 1)))
             else:
                 inserts += [(job, insert) for insert in _inserts(job, errand)]
-        except StoreUnavailable:
-            raise
         except Refusal as refusal:
             outcomes[job] = refusal
 
-    for (job, insert), stored in zip(
-        inserts, await store.vectors.store([insert for _, insert in inserts]), strict=True
-    ):
+    try:
+        results = await retry(partial(store.vectors.store, [insert for _, insert in inserts]))
+    except StoreError as error:
+        if len(jobs) > 1:
+            raise  # our caller finds out which job is at fault
+        results = [error] * len(inserts)
+    for (job, insert), stored in zip(inserts, results, strict=True):
         if stored is True:
             announce(chunk, job.record, insert)
         if not isinstance(outcomes.get(job), Refusal):
@@ -46,16 +50,15 @@ async def run_errands(store: Store, chunk: Chunk, jobs: Sequence[ReplyJob]) -> N
     failed = {job: outcome.code for job, outcome in outcomes.items() if isinstance(outcome, Refusal)}
     # One text may be to blame for a whole call. The reembed stage finds out which.
     rejected = {job: code for job, code in failed.items() if _may_be_split(job, errands[job])}
-    await store.vectors.fail(
-        [
-            (Insert(job.tenant.name, errands[job], entry), code)
-            for job, code in failed.items()
-            if job not in rejected
-            for entry in errands[job].entries
-        ]
-    )
+    failures = [
+        (Insert(job.tenant.name, errands[job], entry), code)
+        for job, code in failed.items()
+        if job not in rejected
+        for entry in errands[job].entries
+    ]
+    await retry(partial(store.vectors.fail, failures))
     for job in (job for job, errand in errands.items() if errand.in_background):
-        await store.rebuilds.signal(job.ticket.id, rejected.get(job, ""))
+        await retry(partial(store.rebuilds.signal, job.ticket.id, rejected.get(job, "")))
 
     for job, outcome in outcomes.items():
         if not isinstance(outcome, Refusal):

@@ -1,12 +1,14 @@
 """ai.requests ─▶ mask ─▶ ai.requests.masked"""
 
 import logging
+from collections.abc import Sequence
 from functools import partial
 
 from aiokafka.errors import KafkaError
 
 from coatcheck import metrics
 from coatcheck.agents import memory
+from coatcheck.agents.isolation import isolating_failures
 from coatcheck.agents.jobs import advance, handle_by_size
 from coatcheck.agents.masker import Masker
 from coatcheck.agents.refusing import Refuser, as_refusal
@@ -18,13 +20,15 @@ from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
 from coatcheck.settings import Settings
 from coatcheck.shield.quoting import quotable
-from coatcheck.store.shields import Shields
-from coatcheck.store.store import Patience, Store
+from coatcheck.store.quotas import BYTES_PER_ENTRY
+from coatcheck.store.retry import RedisRetry
+from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant
+from coatcheck.store.vectors import no_vector_sets
 from coatcheck.wire import topics
 from coatcheck.wire.apis import DIALECTS
 from coatcheck.wire.audit import audit_event
-from coatcheck.wire.envelope import caller_of, parse_request
+from coatcheck.wire.envelope import Caller, caller_of, parse_request
 
 log = logging.getLogger(__name__)
 
@@ -36,12 +40,12 @@ class Mask:
     topic = topics.REQUESTS
     capacity = 24 * 2**20
 
-    def __init__(self, settings: Settings, store: Store, shields: Shields) -> None:
+    def __init__(self, settings: Settings, store: Store) -> None:
         self._settings = settings
         self._store = store
-        self._patience = Patience(self.name, settings.redis.patience)
-        self._masker = Masker(store, shields, self._patience)
-        self._refuse = Refuser(self.name, store.keys)
+        self._retry = RedisRetry(self.name, settings.redis.patience)
+        self._masker = Masker(store, self._retry)
+        self._refuse = Refuser(self.name, store)
         metrics.series(metrics.MASKED, each=Tier)
         metrics.series(metrics.FINDINGS, each=Category)
 
@@ -49,25 +53,25 @@ class Mask:
         await handle_by_size(chunk, self._handle)
 
     async def _handle(self, chunk: Chunk, records: list[Record]) -> None:
-        jobs = [RequestJob(len(record.value), record=record) for record in records]
+        jobs = [RequestJob(len(record.value), record=record, is_metered=True) for record in records]
         accepted = await _with_reply_topics(chunk, await advance(jobs, self._read))
-        await self._masker.mask([job for job in accepted if job.api], hurry=not chunk.is_detached)
+        await isolating_failures([job for job in accepted if job.memory], self._check_vector_sets)
+        await self._masker.mask([job for job in accepted if job.api and not job.refusal], hurry=not chunk.is_detached)
 
-        masked = [job for job in accepted if job.handles is not None]
+        masked = await advance([job for job in accepted if job.handles is not None], _name, in_thread=False)
         await advance([job for job in masked if not job.memory], partial(self._send, chunk), in_thread=False)
-        again = await self._submit_to_memory(chunk, [job for job in masked if job.memory])
+        await isolating_failures([job for job in masked if job.memory], partial(self._submit_to_memory, chunk))
         for job in jobs:
-            if job.refusal:
-                self.refuse(chunk, job.record, job.refusal)
-            elif not job.api:
+            if not job.refusal and not job.api:
                 chunk.detach(job.record, partial(self._resolve, job))
-            elif job.handles is None or job in again:
+            elif not job.refusal and job.handles is None:
                 chunk.detach(job.record, lambda own: self._handle(own, own.records))
-        _account_for(chunk, [job for job in masked if not job.refusal and job not in again])
+        _account_for(chunk, [job for job in masked if not job.refusal and job.handles is not None])
+        await self._refuse.all(chunk, [(job.record, job.refusal, _caller(job)) for job in jobs if job.refusal])
 
     def _read(self, job: RequestJob) -> None:
         job.request = request = parse_request(job.record.key, job.record.value, self._settings.max_request_bytes)
-        job.tenant_name, job.shown_id = request.tenant, quotable(request.id)
+        job.tenant_name = request.tenant
         if request.api in memory.BODIES:
             memory.prepare(job)
         elif dialect := DIALECTS.get(request.api):
@@ -76,31 +80,40 @@ class Mask:
             if request.body.get("stream") not in (None, False, bool(dialect.recutter)):
                 raise Refusal("invalid_request", "field body.stream: should be a boolean, and embeddings do not stream")
             job.api, job.body = request.api, request.body
+            if request.api == "openai.responses" or "thinking" in request.body:  # its reply leaves a memo
+                job.more_bytes = BYTES_PER_ENTRY
 
     def _send(self, chunk: Chunk, job: RequestJob) -> None:
         chunk.send(job.record, topics.MASKED_REQUESTS, job.tenant_name, job.masked_request(self._store.keys))
         if log.isEnabledFor(logging.DEBUG):
             log.debug("masked", extra={"id": job.shown_id, "tenant": job.tenant_name, "found": job.masked.counts})
 
-    async def _submit_to_memory(self, chunk: Chunk, jobs: list[RequestJob]) -> list[RequestJob]:
-        try:
-            return await self._patience(partial(memory.submit, self._store, chunk, jobs)) if jobs else []
-        except Refusal as refusal:
-            for job in jobs:
-                job.refusal = refusal
-            return []
+    async def _check_vector_sets(self, _: Sequence[RequestJob]) -> None:
+        if not await self._retry(self._store.vectors.are_supported):
+            raise no_vector_sets()
+
+    async def _submit_to_memory(self, chunk: Chunk, jobs: Sequence[RequestJob]) -> None:
+        await self._retry(partial(memory.record_deletions, self._store, jobs))
+        await self._retry(partial(memory.submit, self._store, chunk, jobs))
 
     async def _resolve(self, job: RequestJob, chunk: Chunk) -> None:
         try:
-            job.answer(chunk, await self._patience(partial(resolve, self._store, chunk, job.record, job.request)))
+            job.answer(chunk, await self._retry(partial(resolve, self._store, chunk, job.record, job.request)))
         except Exception as error:
-            self.refuse(chunk, job.record, as_refusal(error))
+            await self._refuse.all(chunk, [(job.record, as_refusal(error), _caller(job))])
 
     def refuse(self, chunk: Chunk, record: Record, refusal: Refusal) -> None:
-        caller = caller_of(record.value)
-        if refusal.code == _NO_REPLY_TOPIC:
-            caller = caller._replace(reply_to=topics.RESPONSES)
-        self._refuse(chunk, record, refusal, caller)
+        self._refuse(chunk, record, refusal, caller_of(record.value))
+
+
+def _name(job: RequestJob) -> None:
+    job.shown_id = quotable(job.request.id, job.shield)
+
+
+def _caller(job: RequestJob) -> Caller:
+    caller = caller_of(job.record.value)
+    has_nowhere_to_go = job.refusal and job.refusal.code == _NO_REPLY_TOPIC
+    return caller._replace(reply_to=topics.RESPONSES) if has_nowhere_to_go else caller
 
 
 def _account_for(chunk: Chunk, jobs: list[RequestJob]) -> None:
@@ -112,7 +125,7 @@ def _account_for(chunk: Chunk, jobs: list[RequestJob]) -> None:
         for category, count in job.masked.counts.items():
             counts[category] = counts.get(category, 0) + count
     for tenant, group in by_tenant.items():
-        requests = [{"id": job.shown_id, "masked": job.masked.counts} for job in group]
+        requests = [job.audit_entry() for job in group]
         event = audit_event(tenant.name, "requests_masked", tier=tenant.policy.tier, requests=requests)
         chunk.send(group[0].record, topics.AUDIT, tenant.name, event)
         metrics.MASKED.labels(tenant.policy.tier).inc(len(group))

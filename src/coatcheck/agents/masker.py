@@ -8,17 +8,19 @@ from itertools import chain
 from typing import Any
 
 from coatcheck import metrics
+from coatcheck.agents.isolation import isolating_failures
 from coatcheck.agents.jobs import Job, advance
 from coatcheck.agents.refusing import as_refusal
 from coatcheck.errors import Refusal
 from coatcheck.shield.handles import Claim, Handle
 from coatcheck.shield.masking import Draft, Masked
 from coatcheck.shield.shield import Shield
-from coatcheck.store.connection import StoreUnavailable
+from coatcheck.store.errors import StoreUnavailable
 from coatcheck.store.knowledge import too_many_identifiers
 from coatcheck.store.memos import Handles, unknown_conversation
-from coatcheck.store.shields import Shields
-from coatcheck.store.store import Patience, Store
+from coatcheck.store.quotas import BYTES_PER_ENTRY, quota_exceeded
+from coatcheck.store.retry import RedisRetry
+from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant
 from coatcheck.wire.apis import DIALECTS
 from coatcheck.wire.dialect import Sequel, signed_memo
@@ -41,37 +43,39 @@ class MaskJob(Job):
     earlier: Handles = field(default_factory=dict)
     """The handles of the turns that the provider keeps."""
     has_taught: bool = False
+    is_metered: bool = False
+    """It is refused if it needs room that its tenant's quota does not leave. A rebuild must go on regardless."""
+    more_bytes: int = 0
+    """About how much it will store besides its handles."""
     handles: dict[str, str | None] | None = None
     """For the ticket. Set once they are all stored."""
 
 
 class Masker:
-    def __init__(self, store: Store, shields: Shields, patience: Patience) -> None:
+    def __init__(self, store: Store, retry: RedisRetry) -> None:
         self._store = store
-        self._shields = shields
-        self._patience = patience
+        self._retry = retry
 
     async def mask(self, jobs: Sequence[MaskJob], *, hurry: bool = False) -> None:
         """Leaves each job with its `handles` or a `refusal`.
 
         In a `hurry`, a job gets neither if its tenant's directory is still being read: others are waiting.
         """
-        # The usual case takes one round trip: mask under the cached policy, and have Redis confirm it.
-        fresh = False
-        while jobs:
-            try:
-                jobs = await self._patience(partial(self._attempt, jobs, fresh, hurry))
-            except StoreUnavailable as refusal:
-                for job in jobs:
-                    job.refusal = refusal
-                return
-            fresh = True
+
+        async def until_stored(jobs: Sequence[MaskJob]) -> None:
+            # The usual case takes one round trip: mask under the cached policy, and have Redis confirm it.
+            fresh = False
+            while jobs:
+                jobs, fresh = await self._retry(partial(self._attempt, jobs, fresh, hurry)), True
+
+        await isolating_failures(jobs, until_stored)
 
     async def _attempt(self, jobs: Sequence[MaskJob], fresh: bool, hurry: bool) -> list[MaskJob]:
         """Returns the jobs to try again: their tenant has changed, or one of their handles is taken."""
         groups = await self._by_tenant(jobs, fresh, hurry)
         await advance([job for group in groups.values() for job in group], _scan)
-        again = await self._learn_identifiers(groups)
+        over_quota = await self._store.quotas.exceeded([t.name for t, group in groups.items() if group[0].is_metered])
+        again = await self._learn_identifiers(groups, over_quota)
         scanned = await self._recall([job for group in groups.values() for job in group if not job.refusal])
 
         carried: dict[Tenant, set[str]] = {}
@@ -85,7 +89,7 @@ class Masker:
             DIALECTS[job.api].finish(job.body, job.masked)
 
         claims: dict[Tenant, list[Claim]] = {tenant: [] for tenant in groups}
-        for job in await advance(scanned, write):
+        for job in await self._within_quota(await advance(scanned, write), over_quota):
             claims[job.tenant] += job.masked.claims
         outcomes = await self._store.handles.claim(claims, fresh=fresh)
 
@@ -99,7 +103,7 @@ class Masker:
     async def _by_tenant(self, jobs: Sequence[MaskJob], fresh: bool, hurry: bool) -> dict[Tenant, list[MaskJob]]:
         """Gives each job its tenant and shield, or a refusal."""
         tenants = await self._store.tenants.load({job.tenant_name for job in jobs}, fresh=fresh)
-        shields = {tenant: self._shields.of(tenant) for tenant in tenants.values() if isinstance(tenant, Tenant)}
+        shields = {tenant: self._store.shields.of(tenant) for tenant in tenants.values() if isinstance(tenant, Tenant)}
         if building := [shield for shield in shields.values() if not shield.done()]:
             await asyncio.wait(building, timeout=_HURRIED_WAIT if hurry else None)
         groups: dict[Tenant, list[MaskJob]] = {}
@@ -117,7 +121,7 @@ class Masker:
                 groups.setdefault(tenant, []).append(job)
         return groups
 
-    async def _learn_identifiers(self, groups: dict[Tenant, list[MaskJob]]) -> list[MaskJob]:
+    async def _learn_identifiers(self, groups: dict[Tenant, list[MaskJob]], over_quota: set[str]) -> list[MaskJob]:
         """Takes out the tenants that have learned something, and returns their jobs, to be scanned again."""
         again = []
         for tenant, group in list(groups.items()):
@@ -126,7 +130,10 @@ class Masker:
                 for job in group
                 if not job.refusal and not job.has_taught and (new := job.draft.new_identifiers())
             }
-            if teachers:
+            if tenant.name in over_quota:
+                for job in teachers:
+                    job.refusal = quota_exceeded()
+            elif teachers:
                 has_room = await self._store.knowledge.learn(tenant, set().union(*teachers.values()))
                 for job in teachers:
                     job.has_taught = has_room
@@ -134,6 +141,23 @@ class Masker:
                 if has_room:
                     again += groups.pop(tenant)
         return again
+
+    async def _within_quota(self, jobs: list[MaskJob], over_quota: set[str]) -> list[MaskJob]:
+        """A tenant that is over its quota is still served where that stores nothing new."""
+        wanted: dict[Tenant, set[str]] = {}
+        for job in jobs:
+            if job.tenant_name in over_quota:
+                wanted.setdefault(job.tenant, set()).update(claim.handle.id for claim in job.masked.claims)
+            elif job.is_metered:
+                size = sum(BYTES_PER_ENTRY + len(claim.entry) for claim in job.masked.claims)
+                self._store.quotas.charge(job.tenant_name, size + job.more_bytes)
+        if not wanted:
+            return jobs
+        stored = await self._store.handles.look_up(wanted, fresh=True)
+        for job in (job for job in jobs if job.tenant in stored):
+            if job.more_bytes or not all(stored[job.tenant].get(claim.handle.id) for claim in job.masked.claims):
+                job.refusal = quota_exceeded()
+        return [job for job in jobs if not job.refusal]
 
     async def _recall(self, jobs: list[MaskJob]) -> list[MaskJob]:
         """Checks what requests say that the provider issued, and returns those that stand."""

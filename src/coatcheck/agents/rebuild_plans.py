@@ -14,8 +14,8 @@ from coatcheck.engine.reader import history
 from coatcheck.errors import Refusal
 from coatcheck.providers import embeddings
 from coatcheck.settings import KafkaSettings, Settings
-from coatcheck.store.shields import Shields
-from coatcheck.store.store import Patience, Store
+from coatcheck.store.retry import RedisRetry
+from coatcheck.store.store import Store
 from coatcheck.wire import topics
 from coatcheck.wire.memory import ReembedJob
 from coatcheck.wire.transit import decode
@@ -53,7 +53,7 @@ async def flattened(pages: AsyncIterator[list[str]]) -> list[str]:
 
 async def cost_of(settings: Settings, store: Store, name: str, *pages: list[str], reuse: bool = True) -> Cost:
     """Masks the documents as the workers would, and calls no provider. Each page of slots makes jobs of its own."""
-    masker = Masker(store, Shields(store.knowledge, settings.max_cached_entries), Patience("reembed", 0))
+    masker = Masker(store, RedisRetry("reembed", 0))
     tenant = await store.tenants.get(name)
     provider = settings.providers.get(tenant.policy.embedding_provider)
     status = await store.rebuilds.status(name)

@@ -23,8 +23,8 @@ from coatcheck.errors import Refusal
 from coatcheck.portions import portions
 from coatcheck.settings import Settings
 from coatcheck.store.documents import Stored
-from coatcheck.store.shields import Shields
-from coatcheck.store.store import Patience, Store
+from coatcheck.store.retry import RedisRetry
+from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant, UnknownTenant
 from coatcheck.store.vectors import Insert
 from coatcheck.wire import topics
@@ -43,11 +43,11 @@ class Reembed:
     topic = topics.REEMBED
     capacity = 2**20
 
-    def __init__(self, settings: Settings, store: Store, shields: Shields) -> None:
+    def __init__(self, settings: Settings, store: Store) -> None:
         self._store = store
-        self._patience = Patience(self.name, math.inf)
-        self._masker = Masker(store, shields, self._patience)
-        self._refuse = Refuser(self.name, store.keys)
+        self._retry = RedisRetry(self.name, math.inf)
+        self._masker = Masker(store, self._retry)
+        self._refuse = Refuser(self.name, store)
         metrics.series(metrics.REEMBEDDED, each=("kept", "embedded"))
         self._slots = asyncio.Semaphore(settings.reembed_concurrency)
         self._turns: WeakValueDictionary[bytes | None, asyncio.Lock] = WeakValueDictionary()
@@ -75,7 +75,7 @@ class Reembed:
             self._slots.release()
 
     async def _reembed(self, chunk: Chunk, record: Record, job: ReembedJob) -> None:
-        store, patiently = self._store, self._patience
+        store, patiently = self._store, self._retry
         tenant = await patiently(partial(store.tenants.get, job.tenant))
         if job.generation < tenant.generation:
             return  # the later change has jobs of its own
@@ -105,7 +105,7 @@ class Reembed:
                 in_a_row = in_a_row + 1 if rejection else 0
             if rejection and (gives_up or len(call) == 1):
                 failures = [(Insert(tenant.name, errand_of(tenant), entry), rejection) for tenant, entry, _ in call]
-                await self._patience(partial(self._store.vectors.fail, failures))
+                await self._retry(partial(self._store.vectors.fail, failures))
             elif rejection:
                 call = random.sample(call, len(call))  # so that a retry does not give up on the same ones
                 calls += call[::2], call[1::2]
@@ -130,7 +130,7 @@ class Reembed:
         # The request is in Kafka and will be answered whether we wait or not. Waiting only sets the pace.
         give_up = time.monotonic() + _LONGEST_WAIT
         while time.monotonic() < give_up:
-            if (rejection := await self._patience(partial(self._store.rebuilds.await_signal, id, 0.5))) is not None:
+            if (rejection := await self._retry(partial(self._store.rebuilds.await_signal, id, 0.5))) is not None:
                 return rejection
             if record.progress.lost:
                 raise Abandoned

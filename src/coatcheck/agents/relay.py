@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from coatcheck.engine.outbox import Message, Outbox
-from coatcheck.store.connection import StoreUnavailable
+from coatcheck.store.errors import StoreError
 from coatcheck.store.store import Store
 
 _PAUSE = 0.25
@@ -13,7 +13,7 @@ _PAUSE = 0.25
 async def relay_pending(store: Store, outbox: Outbox) -> None:
     """Moves the messages that changes left in Redis to Kafka. Several workers may move the same one."""
     while True:
-        with suppress(StoreUnavailable):
+        with suppress(StoreError):
             deliveries = {
                 position: outbox.send(topic, Message(tenant, value, source=position))
                 for position, topic, tenant, value in await store.pending.read(count=500)

@@ -7,9 +7,11 @@ from coatcheck.agents.masker import MaskJob
 from coatcheck.detect.handle_form import HASH_DIGITS
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
+from coatcheck.errors import Refusal
 from coatcheck.shield.keys import MasterKeys
+from coatcheck.store.tenants import Tenant
 from coatcheck.wire.apis import DIALECTS
-from coatcheck.wire.envelope import Caller, Request, api_headers, response
+from coatcheck.wire.envelope import Caller, Request, api_headers, failure, response
 from coatcheck.wire.memory import Delete, Put, Search
 from coatcheck.wire.transit import MaskedRequest, Ticket, encode
 
@@ -60,7 +62,22 @@ class RequestJob(MaskJob):
             masked.hashes = [id[-HASH_DIGITS:] for id in ticket.handles]
         return encode(masked)
 
-    def answer(self, chunk: Chunk, body: dict[str, Any]) -> None:
+    def audit_entry(self) -> dict[str, Any]:
+        entry = {"id": self.shown_id, "masked": self.masked.counts}
+        if self.shown_id != self.request.id:
+            entry["digest"] = id_digest(self.tenant, self.request.id)
+        return entry
+
+    def answer(self, chunk: Chunk, outcome: dict[str, Any] | Refusal) -> None:
         """For a request that needs no provider."""
         caller = Caller(self.request.id, self.request.tenant, self.request.reply_to)
-        chunk.send(self.record, caller.reply_to, caller.tenant, response(caller, 200, body=body))
+        if isinstance(outcome, Refusal):
+            message = response(caller, outcome.status, error=failure(outcome))
+        else:
+            message = response(caller, 200, body=outcome)
+        chunk.send(self.record, caller.reply_to, caller.tenant, message)
+
+
+def id_digest(tenant: Tenant, id: str) -> str:
+    """Lets a replay recognise, in the audit, an id that may not be shown there."""
+    return tenant.mint.digest(f"request\0{id}")[:8].hex()

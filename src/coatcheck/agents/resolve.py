@@ -1,5 +1,6 @@
 """`handles.resolve`: the audited door to the values behind stored handles."""
 
+import asyncio
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
@@ -37,8 +38,10 @@ async def resolve(store: Store, chunk: Chunk, record: Record, request: Request) 
     guessing = len(wanted) - len(values) > MAX_UNKNOWN_HANDLES
 
     event = "handles_refused" if guessing else "handles_resolved"
-    details = {"request": quotable(request.id), "handles": wanted, "unknown": len(wanted) - len(values)}
-    chunk.send(record, topics.AUDIT, tenant.name, audit_event(tenant.name, event, asked.actor, asked.reason, **details))
+    shown_id = quotable(request.id, await asyncio.shield(store.shields.of(tenant)))
+    reason = await store.shields.scrub(tenant, asked.reason)
+    details = {"request": shown_id, "handles": wanted, "unknown": len(wanted) - len(values)}
+    chunk.send(record, topics.AUDIT, tenant.name, audit_event(tenant.name, event, asked.actor, reason, **details))
     # No value leaves before its audit event is safe.
     if record in await chunk.delivered():
         raise Refusal("undeliverable", "the audit topic does not take the event", status=502)

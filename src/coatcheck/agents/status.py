@@ -9,9 +9,12 @@ from coatcheck.engine.groups import GroupState, group_states
 from coatcheck.engine.topics import topic_faults
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.settings import Settings
+from coatcheck.store.errors import CommandFailed
+from coatcheck.store.journal import JournalUnavailable
 from coatcheck.store.rebuilds import Status
-from coatcheck.store.store import Store
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.store import Store, may_evict
+from coatcheck.store.tenants import Tenant, lost_tenant
+from coatcheck.store.vectors import no_vector_sets
 from coatcheck.wire import topics
 
 _INPUTS = {
@@ -61,16 +64,56 @@ async def _look_at_kafka(settings: Settings, seen: Overview) -> None:
 
 async def _look_at_redis(settings: Settings, seen: Overview) -> None:
     async with Store.open(settings) as store:
-        seen.problems += await store.faults()
+        seen.problems += await _redis_faults(store)
+        try:
+            missing = (await store.guard.compare()).missing
+            seen.problems += [f"tenant {name}: {lost_tenant().message}" for name in missing]
+        except JournalUnavailable:
+            seen.problems.append("Redis cannot be compared with Kafka, so an older copy of it would go unnoticed here")
         tenants = await store.tenants.load(await store.tenants.names())
         seen.tenants = len(tenants)
+        if wrong_key := await store.key_check.fault_with_tenants():
+            seen.problems.append(wrong_key)
+            return
         for name, tenant in tenants.items():
-            if fault := tenant if isinstance(tenant, Refusal) else tenant.hold:
-                seen.problems.append(f"tenant {name}: {fault.message}")
-            lacks_provider = isinstance(tenant, Tenant) and tenant.policy.embedding_provider not in settings.providers
-            if lacks_provider and (status := await store.rebuilds.status(name)) and status.documents:
-                seen.problems.append(f"tenant {name}: its embedding provider is not among the providers")
+            try:
+                faults = await _tenant_faults(settings, store, tenant)
+            except CommandFailed as error:
+                faults = [f"{error.message}; something else has written to its keys, so restore Redis"]
+            seen.problems += [f"tenant {name}: {fault}" for fault in faults]
         seen.rebuilds = [status for name in await store.rebuilds.due() if (status := await store.rebuilds.status(name))]
         seen.problems += [
             f"tenant {each.tenant}: {each.failed:,} documents failed to embed" for each in seen.rebuilds if each.failed
         ]
+
+
+async def _redis_faults(store: Store) -> list[str]:
+    info = await store.info()
+    faults = [danger] if (danger := may_evict(info)) else []
+    if not info.get("aof_enabled"):
+        faults.append("Redis loses handles when it restarts: set appendonly to yes")
+    if "err" in (info.get("aof_last_write_status"), info.get("rdb_last_bgsave_status")):
+        faults.append("Redis cannot write to its disk: make room there")
+    if info.get("maxmemory") and info["used_memory"] > 0.9 * info["maxmemory"]:
+        faults.append("Redis has used more than 90% of its maxmemory: raise that, or erase what is not needed")
+    if not await store.quotas.can_measure():
+        faults.append("tenants' quotas are not enforced: let our account in Redis run MEMORY USAGE")
+    return faults
+
+
+async def _tenant_faults(settings: Settings, store: Store, tenant: Tenant | Refusal) -> list[str]:
+    if isinstance(tenant, Refusal):
+        return [tenant.message]
+    faults = [tenant.hold.message] if tenant.hold else []
+    used, quota = (await store.quotas.measure([tenant.name]))[tenant.name]
+    if used > 0.9 * quota:
+        faults.append(
+            f"it has used {used / 1e6:,.1f} MB of its {quota / 1e6:,.1f} MB in Redis: "
+            "have it delete documents, or raise redis.tenant_quota"
+        )
+    if (status := await store.rebuilds.status(tenant.name)) and status.documents:
+        if tenant.policy.embedding_provider not in settings.providers:
+            faults.append("its embedding provider is not among the providers")
+        if not await store.vectors.are_supported():
+            faults.append(no_vector_sets().message)
+    return faults

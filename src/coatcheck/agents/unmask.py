@@ -2,18 +2,22 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
 from coatcheck import metrics
 from coatcheck.agents.indexing import run_errands
+from coatcheck.agents.isolation import isolating_failures
 from coatcheck.agents.jobs import advance, handle_by_size
 from coatcheck.agents.refusing import Refuser
 from coatcheck.agents.replies import ReplyJob
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
-from coatcheck.store.store import Patience, Store
+from coatcheck.settings import Settings
+from coatcheck.store.retry import RedisRetry
+from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant
 from coatcheck.wire import topics
 from coatcheck.wire.answers import Answers
@@ -28,32 +32,34 @@ class Unmask:
     topic = topics.MASKED_REPLIES
     capacity = 16 * 2**20
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, settings: Settings, store: Store) -> None:
         self._store = store
-        self._refuse = Refuser(self.name, store.keys)
+        self._refuse = Refuser(self.name, store)
         # A reply is paid for, so it waits for Redis however long that takes.
-        self._patience = Patience(self.name, math.inf)
+        self._retry = RedisRetry(self.name, math.inf, when_full=settings.redis.patience)
 
     async def handle(self, chunk: Chunk) -> None:
         await handle_by_size(chunk, self._handle)
 
     async def _handle(self, chunk: Chunk, records: list[Record]) -> None:
         jobs = [ReplyJob(len(record.value), record=record) for record in records]
-        waiting, fresh = await advance(jobs, self._read), False
-        while waiting:
-            waiting, fresh = await self._patience(partial(self._look_up, waiting, fresh)), True
-
+        await isolating_failures(await advance(jobs, self._read), self._prepare)
         ready = [job for job in jobs if not job.refusal]
-        # Stored before the caller can refer to them.
-        if memos := [memo for job in ready if job.reply.final for memo in job.memos()]:
-            await self._patience(partial(self._store.memos.write, memos))
         await self._answer(chunk, [job for job in ready if not job.ticket.errand])
-        if errands := [job for job in ready if job.ticket.errand]:
-            await self._patience(partial(run_errands, self._store, chunk, errands))
-            await self._answer(chunk, [job for job in errands if not job.ticket.in_background])
+        errands = [job for job in ready if job.ticket.errand]
+        await isolating_failures(errands, partial(run_errands, self._store, self._retry, chunk))
+        await self._answer(chunk, [job for job in errands if not job.ticket.in_background])
         for job in jobs:
             if job.refusal:
                 self.refuse(chunk, job.record, job.refusal)
+
+    async def _prepare(self, jobs: Sequence[ReplyJob]) -> None:
+        """Fetches the values behind each reply's handles, and stores its memos before the caller can refer to them."""
+        waiting, fresh = jobs, False
+        while waiting:
+            waiting, fresh = await self._retry(partial(self._look_up, waiting, fresh)), True
+        if memos := [memo for job in jobs if not job.refusal and job.reply.final for memo in job.memos()]:
+            await self._retry(partial(self._store.memos.write, memos))
 
     def _read(self, job: ReplyJob) -> None:
         job.reply = reply = decode(MaskedReply, job.record.value)
@@ -67,7 +73,7 @@ class Unmask:
             return Ticket.open(reply.ticket, self._store.keys).errand is not None
         return False
 
-    async def _look_up(self, jobs: list[ReplyJob], fresh: bool) -> list[ReplyJob]:
+    async def _look_up(self, jobs: Sequence[ReplyJob], fresh: bool) -> list[ReplyJob]:
         """Returns the jobs whose tenant has changed since it was cached."""
         tenants = await self._store.tenants.load({job.ticket.tenant for job in jobs}, fresh=fresh)
         ids: dict[Tenant, set[str]] = {}
@@ -92,12 +98,13 @@ class Unmask:
         await advance(await advance(jobs, _restore), send, in_thread=False)
 
     def refuse(self, chunk: Chunk, record: Record, refusal: Refusal) -> None:
-        caller, origin = Caller(), None
+        caller, origin, shown_id = Caller(), None, None
         with suppress(Refusal):
             reply = decode(MaskedReply, record.value)
             origin = reply.refused
             caller = Ticket.open(reply.ticket, self._store.keys).caller
-        self._refuse(chunk, record, refusal, caller, origin)
+            shown_id = reply.id if caller.id else None
+        self._refuse(chunk, record, refusal, caller, origin=origin, shown_id=shown_id)
 
 
 def _restore(job: ReplyJob) -> None:

@@ -72,11 +72,14 @@ async def replay(
     reason: Reason = None,
     since: Moment = None,
     until: Moment = None,
-    again: Annotated[bool, typer.Option("--again", help="Include letters that were replayed before.")] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Include letters that were replayed, or answered, before.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
 ) -> None:
     """Put dead letters back where they came from. Requests are masked under today's policy."""
-    from coatcheck.agents.dead_letters import Selection, replay_letters
+    from coatcheck.agents.dead_letters import Selection
+    from coatcheck.agents.replay import replay_letters
     from coatcheck.settings import load_settings
 
     selection = Selection(letters or (), tenant, reason, since, until)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from coatcheck.cli.common import Actor, Reason, asynchronous, open_store, read_text
+from coatcheck.cli.tenant import warn_if_held_back
 from coatcheck.cli.terminal import printable
 from coatcheck.errors import CoatcheckError
 
@@ -64,6 +65,7 @@ async def erase(
                 await store.eraser.erase(traces, actor=actor, reason=reason)
             counts = f"handles: {len(traces.handles)}; identifiers: {len(traces.identifiers)}"
             print(f"{verb} {counts}{'; the directory entry' if traces.person_id else ''}.")
+            await warn_if_held_back(store, tenant)
             left = _left_to_the_tenant(traces)
         rewritten = dry_run or await store.eraser.rewrite_log()
     left += _in_topics()

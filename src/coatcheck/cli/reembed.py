@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from coatcheck.cli.common import Actor, AsJson, Moment, asynchronous, open_store
+from coatcheck.cli.tenant import warn_if_held_back
 from coatcheck.cli.terminal import print_json, printable
 from coatcheck.errors import CoatcheckError, Refusal
 
@@ -60,6 +61,7 @@ async def start(
             await _print_cost(store, tenant, *pages, reuse=not everything)
         else:
             await store.editor.rebuild(tenant, from_scratch=everything, actor=actor, reason=reason)
+            await warn_if_held_back(store, tenant)
             await show_progress(store, tenant, watch=watch)
 
 
@@ -99,7 +101,8 @@ async def replay(
                 if dry_run:
                     costs.append(await _print_cost(store, each.tenant, slots[each.tenant]))
                 else:
-                    await store.rebuilds.note_replay(each.tenant, slots[each.tenant], actor=actor, reason=reason)
+                    shown = await store.shields.scrub(await store.tenants.get(each.tenant), reason)
+                    await store.rebuilds.note_replay(each.tenant, slots[each.tenant], actor=actor, reason=shown)
                     await send_jobs(outbox, each, slots[each.tenant])
                     print(f"{each.tenant}: replayed {len(slots[each.tenant]):,} documents.")
             except Refusal as refusal:

@@ -56,10 +56,8 @@ def _shield(tenant_name: str | None, tier: Tier | None) -> "Shield":
 
     async def of_tenant(name: str) -> Shield:
         async with open_store() as store:
-            tenant = await store.tenants.get(name)
-            known = await store.knowledge.catch_up(tenant, None)
-        policy = tenant.policy.model_copy(update={"tier": tier or tenant.policy.tier})
-        return Shield(policy, tenant.mint, tenant.vocabulary or (), known.directory, known.identifiers)
+            shield = await store.shields.of(await store.tenants.get(name))
+        return shield.on_tier(tier or shield.policy.tier)
 
     if tenant_name:
         return asyncio.run(of_tenant(tenant_name))

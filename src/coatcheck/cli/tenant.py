@@ -16,6 +16,7 @@ from coatcheck.errors import CoatcheckError, Refusal, explain
 if TYPE_CHECKING:
     from coatcheck.imports.reading import Reading
     from coatcheck.shield.changes import Change
+    from coatcheck.store.store import Store
 
 File = Annotated[Path, typer.Argument(help="The file, in UTF-8, or - for standard input.", readable=False)]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print how the file is understood, and change nothing.")]
@@ -45,7 +46,8 @@ async def create(
         raise CoatcheckError(explain(error)) from None
     async with open_store() as store:
         await store.tenants.create(name, policy, actor=actor)
-    print(f"Created {name}, on tier {tier}.")
+        print(f"Created {name}, on tier {tier}.")
+        await warn_if_held_back(store, name)
 
 
 @app.command("list")
@@ -220,4 +222,10 @@ async def _apply(name: str, change: "Change", actor: str, reason: str | None) ->
 
     async with open_store() as store:
         changed = await store.editor.apply(name, change, actor=actor, reason=reason)
-    print(printable(outcome(name, changed)))
+        print(printable(outcome(name, changed)))
+        await warn_if_held_back(store, name)
+
+
+async def warn_if_held_back(store: "Store", name: str) -> None:
+    if hold := (await store.tenants.get(name)).hold:
+        print(f"{name} is held back. {hold.message}.", file=sys.stderr)

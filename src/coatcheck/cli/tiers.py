@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from coatcheck.cli.common import Actor, Reason, asynchronous, open_store, read_file_as
+from coatcheck.cli.tenant import warn_if_held_back
 from coatcheck.cli.terminal import print_table
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import CoatcheckError, Refusal
@@ -38,6 +39,7 @@ async def import_tenants(
             try:
                 await store.tenants.create(name, Policy(tier=tier), actor=actor, reason="imported")
                 rows.append((name, tier, "created"))
+                await warn_if_held_back(store, name)
             except TenantExists:
                 rows.append((name, None, "exists already"))
     print_table(["tenant", "tier", "outcome"], rows)

@@ -46,13 +46,13 @@ def cache_directory() -> Path:
 @cache
 def java() -> Path:
     found = _on_path("java", "-version", r'version "(\d+)', at_least=17)
-    return found or _from_conda("openjdk", "21") / "lib" / "jvm" / "bin" / "java"
+    return found or from_conda("openjdk", "21") / "lib" / "jvm" / "bin" / "java"
 
 
 @cache
 def redis_server() -> Path:
     found = _on_path("redis-server", "--version", r"Redis server v=(\d+)", at_least=8)
-    return found or _from_conda("redis-server", "8") / "bin" / "redis-server"
+    return found or from_conda("redis-server", "8") / "bin" / "redis-server"
 
 
 def kafka_jars() -> Path:
@@ -86,7 +86,7 @@ def _maven() -> Path:
     if found := shutil.which("mvn"):
         return Path(found).absolute()
     # Its one dependency is a JDK, which `java()` has settled.
-    return _from_conda("maven", "3", "--no-dependencies") / "bin" / "mvn"
+    return from_conda("maven", "3", "--no-dependencies") / "bin" / "mvn"
 
 
 def _trust_options(store: Path) -> list[str]:
@@ -114,7 +114,7 @@ def _on_path(program: str, version_flag: str, major_version: str, *, at_least: i
     return Path(found).absolute() if version and int(version[1]) >= at_least else None
 
 
-def _from_conda(package: str, major_version: str, *options: str) -> Path:
+def from_conda(package: str, major_version: str, *options: str) -> Path:
     name = f"{package}-{major_version}"
 
     def install(staging: Path, log: Path) -> None:

@@ -67,6 +67,11 @@ class MasterKeys:
             raise CoatcheckError("master_key: should be 32 bytes in base64, as `coatcheck keygen` prints it")
         self._seals = [Seal(secret) for secret in secrets]
         self.seal = self._seals[0].seal
+        self.ids = [seal.header.hex() for seal in self._seals]
+        """They tell the keys apart, and nothing about them."""
+
+    def has_key_of(self, sealed: bytes) -> bool:
+        return any(sealed.startswith(seal.header) for seal in self._seals)
 
     def is_current(self, sealed: bytes) -> bool:
         return sealed.startswith(self._seals[0].header)

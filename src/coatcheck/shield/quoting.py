@@ -1,26 +1,89 @@
-"""Ids and tenant names are the caller's own text, and may be personal data: an address makes a handy id."""
+"""What logs, dead letters and the audit may show of text that a caller chose: an id, a tenant's name, a reason.
+
+Any of them may be personal data. An address makes a handy id, and people explain themselves with names.
+"""
 
 import hashlib
 import re
+from functools import lru_cache
+from weakref import WeakKeyDictionary
 
-from coatcheck.detect.detector import scan
+from coatcheck.detect.detector import Detector, scan
+from coatcheck.detect.directory import Directory, Person
+from coatcheck.detect.findings import Category, Finding, Tier
+from coatcheck.detect.merge import merge
+from coatcheck.detect.terms import Terms
+from coatcheck.shield.changes import Change
+from coatcheck.shield.recent import Recent
+from coatcheck.shield.shield import Shield
 
-_SURELY_HARMLESS = re.compile(r"[a-z]{0,16}[-_]?\d{0,6}|(?:[a-z]{1,16}[-_])?(?:[0-9a-f]{32}|[0-9a-f-]{36})")
+_RANDOM_TAIL = re.compile(r"(?:^|[-_])(?:[0-9a-f]{32}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$")
+_NO_ROOM_FOR_A_VALUE = re.compile(r"[a-z]?[-_]?\d{0,4}|req")
+_WORD_AND_COUNTER = re.compile(r"[a-z]{0,16}[-_]?\d{0,6}")
 _PLAIN = re.compile(r"[A-Za-z0-9._:/-]+")
+_WORD_BOUNDARY = re.compile(r"[-_./:]|(?<=[a-z])(?=[A-Z0-9])|(?<=[0-9])(?=[A-Za-z])")
+
+_IS_KNOWN = Recent[tuple[object, str], list[Finding]](2**20)
+_ABOVE_OFF = WeakKeyDictionary[Shield, Detector]()
 
 
-def quotable(name: str | None) -> str | None:
-    """`name` as logs, dead letters and masked topics may show it."""
-    if name is None or _SURELY_HARMLESS.fullmatch(name):
+def quotable(name: str | None, shield: Shield | None = None) -> str | None:
+    """`name`, or its stand-in if it may hold a value. With a `shield`, also one that only this tenant knows."""
+    if name is None or not (chosen := _RANDOM_TAIL.sub("", name)):
         return name
-    if _PLAIN.fullmatch(name) and not scan(f"{name}\n{re.sub('[-_./:]', ' ', name)}"):
-        return name
-    # Too short to confirm a guess at the value, long enough to follow one request through the logs.
+    return stand_in(name) if _looks_personal(chosen) or (shield and _is_known(chosen, shield)) else name
+
+
+def quotable_unscanned(name: str | None) -> str | None:
+    """For when the tenant's knowledge is out of reach: only `r-17` and random ids are shown."""
+    return name if name is None or _NO_ROOM_FOR_A_VALUE.fullmatch(_RANDOM_TAIL.sub("", name)) else stand_in(name)
+
+
+def stand_in(name: str) -> str:
+    """Too short to confirm a guess at the value, long enough to follow one request through the logs."""
     return f"~{hashlib.sha256(name.encode()).hexdigest()[:5]}"
 
 
-def scrubbed(text: str) -> str:
+def scrubbed(text: str, shield: Shield | None = None, change: Change | None = None) -> str:
     """`text` with the category of each value in its place."""
-    for start, end, category, _ in reversed(scan(text)):
+    findings = scan(text)
+    if shield:
+        findings += _knowing_all(shield).find(text)
+    if change:
+        findings += _detector_of(change).find(text)
+    for start, end, category, _ in reversed(merge(findings)):
         text = f"{text[:start]}[{category}]{text[end:]}"
     return text
+
+
+@lru_cache(maxsize=1024)
+def _looks_personal(name: str) -> bool:
+    if _WORD_AND_COUNTER.fullmatch(name):
+        return False
+    return not _PLAIN.fullmatch(name) or bool(scan(f"{name}\n{re.sub('[-_./:]', ' ', name)}"))
+
+
+def _is_known(name: str, shield: Shield) -> bool:
+    """`ProjectFalcon2` is also read as `Project Falcon 2`."""
+    if not (shield.directory or shield.identifiers or shield.erased or shield.policy.hidden_terms):
+        return False
+    if (findings := _IS_KNOWN.get((shield.generation, name))) is None:
+        findings = _knowing_all(shield).find(f"{name}\n{_WORD_BOUNDARY.sub(' ', name)}")
+        _IS_KNOWN.put((shield.generation, name), findings, 400)
+    return bool(findings)
+
+
+def _knowing_all(shield: Shield) -> Detector:
+    """On the tier `off`, a provider may see hidden terms and logins. Our own records never hold them."""
+    if shield.policy.tier is not Tier.OFF:
+        return shield.detector
+    if shield not in _ABOVE_OFF:
+        _ABOVE_OFF[shield] = shield.on_tier(Tier.IDENTITIES).detector
+    return _ABOVE_OFF[shield]
+
+
+def _detector_of(change: Change) -> Detector:
+    directory = Directory()
+    directory.add(Person(**dict(person)) for person in change.people)
+    terms = Terms(Category.TERM, change.hidden_terms or ())
+    return Detector(Tier.IDENTITIES_AND_VALUES, directory=directory, terms=[terms])

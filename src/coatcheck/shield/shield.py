@@ -10,7 +10,7 @@ from coatcheck.detect.answers import secrets_in
 from coatcheck.detect.detector import Detector
 from coatcheck.detect.directory import Directory
 from coatcheck.detect.erased import Erased
-from coatcheck.detect.findings import Category, Finding
+from coatcheck.detect.findings import Category, Finding, Tier
 from coatcheck.detect.handle_form import SKIPPED
 from coatcheck.detect.merge import merge
 from coatcheck.detect.terms import ErasedTerms, Terms
@@ -64,6 +64,13 @@ class Shield:
             directory=self.directory,
             terms=terms,
         )
+
+    def on_tier(self, tier: Tier) -> "Shield":
+        """This tenant's shield as it would be on that tier."""
+        if tier is self.policy.tier:
+            return self
+        policy = self.policy.model_copy(update={"tier": tier})
+        return Shield(policy, self.mint, self._vocabulary, self._unerased, self.identifiers, self.erased)
 
     def is_for(self, policy: Policy, vocabulary: tuple[str, ...], directory: Directory) -> bool:
         return directory is self._unerased and (policy, vocabulary) == (self.policy, self._vocabulary)

@@ -1,63 +1,18 @@
-"""The connection to Redis, and the names of its keys."""
+"""The names of our keys in Redis, and how scripts are run."""
 
 import functools
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from redis import exceptions
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
+from redis.asyncio import Redis
 
-from coatcheck.errors import CoatcheckError, Refusal
-from coatcheck.settings import RedisSettings
+from coatcheck.store.errors import reaching_redis
 
-
-class StoreUnavailable(Refusal):
-    def __init__(self, cause: str) -> None:
-        super().__init__("store_unavailable", f"Redis (redis.url) {cause}", status=503, retryable=True)
-
-
-def connect(settings: RedisSettings) -> Redis:
-    options: dict[str, Any] = {
-        "username": settings.username,
-        "password": settings.read_password(),
-        "ssl_ca_certs": settings.ca_file,
-        "ssl_certfile": settings.cert_file,
-        "ssl_keyfile": settings.key_file,
-    }
-    try:
-        pool = BlockingConnectionPool.from_url(
-            settings.url.get_secret_value(),
-            protocol=2,
-            socket_timeout=settings.timeout,
-            socket_connect_timeout=settings.timeout,
-            # Once, for a pooled connection that a restart has closed. Callers decide how long to wait beyond that.
-            retry=Retry(NoBackoff(), 1, (exceptions.ConnectionError,)),
-            **{name: str(value) for name, value in options.items() if value},
-        )
-    except ValueError:
-        raise CoatcheckError("setting redis.url: is not a valid Redis URL") from None
-    return Redis.from_pool(pool)
-
-
-@contextmanager
-def reaching_redis() -> Iterator[None]:
-    """Turns Redis's errors, which may quote a command, into one that does not."""
-    try:
-        yield
-    except (exceptions.AuthenticationError, exceptions.NoPermissionError):
-        raise StoreUnavailable("does not accept our credentials") from None
-    except exceptions.OutOfMemoryError:
-        raise StoreUnavailable("is full") from None
-    except exceptions.TimeoutError:
-        raise StoreUnavailable("does not answer") from None
-    except (exceptions.ConnectionError, OSError):
-        raise StoreUnavailable("cannot be reached") from None
-    except exceptions.RedisError as error:
-        raise StoreUnavailable(f"refused a command: {type(error).__name__}") from None
+EVEN_WHEN_FULL = "#!lua flags=allow-oom\n"
+"""The first line of a script that frees memory or keeps data safe, and so must run on a Redis that is full."""
 
 
 async def run_each(redis: Redis, script: str, calls: Sequence[Sequence[Any]]) -> list[Any]:
@@ -72,7 +27,12 @@ async def run_each(redis: Redis, script: str, calls: Sequence[Sequence[Any]]) ->
             with suppress(exceptions.NoScriptError):
                 return await pipeline.execute()
             await redis.script_load(script)
-        raise exceptions.NoScriptError
+        raise exceptions.ConnectionError  # the script went missing twice, so the server is changing under us
+
+
+async def run(redis: Redis, script: str, *arguments: Any) -> Any:
+    [result] = await run_each(redis, script, [arguments])
+    return result
 
 
 @functools.cache

@@ -16,10 +16,13 @@ from coatcheck.errors import Refusal
 from coatcheck.shield.changes import MAX_PEOPLE, Change, PersonEntry, counted, differences
 from coatcheck.shield.handles import OWNER_BYTES, person_identity
 from coatcheck.shield.keys import CannotOpen
-from coatcheck.store.connection import key, reaching_redis
+from coatcheck.store.connection import key
+from coatcheck.store.errors import reaching_redis
 from coatcheck.store.knowledge import PEOPLE, log_change, open_person, slot_of
 from coatcheck.store.pending import audit
 from coatcheck.store.rebuilds import make_due
+from coatcheck.store.rollback_guard import RollbackGuard
+from coatcheck.store.shields import Shields
 from coatcheck.store.tenants import Tenant, Tenants, stamp
 from coatcheck.wire.audit import audit_event
 
@@ -43,9 +46,11 @@ end
 
 
 class Editor:
-    def __init__(self, redis: Redis, tenants: Tenants) -> None:
+    def __init__(self, redis: Redis, tenants: Tenants, shields: Shields, guard: RollbackGuard) -> None:
         self._redis = redis
         self._tenants = tenants
+        self._shields = shields
+        self._guard = guard
 
     async def apply(
         self,
@@ -67,7 +72,7 @@ class Editor:
             return changed
 
         event = "tier_changed" if tier else "tenant_changed"
-        return await self.transact(name, edit, event, actor=actor, reason=reason, event_id=event_id)
+        return await self._transact(name, edit, event, actor=actor, reason=reason, event_id=event_id, change=change)
 
     async def rebuild(self, name: str, *, from_scratch: bool, actor: str, reason: str | None = None) -> None:
         async def edit(transaction: Pipeline, tenant: Tenant) -> dict[str, Any]:
@@ -76,37 +81,60 @@ class Editor:
             make_due(transaction, tenant, new_generation=from_scratch)
             return {"from_scratch": from_scratch}
 
-        await self.transact(name, edit, "rebuild_started", actor=actor, reason=reason)
+        await self._transact(name, edit, "rebuild_started", actor=actor, reason=reason)
 
     async def confirm(self, name: str, *, actor: str, reason: str | None = None) -> bool:
         """Accepts what Redis has of a tenant that was held back as outdated."""
 
         async def edit(transaction: Pipeline, tenant: Tenant) -> dict[str, Any]:
+            if not tenant.hold:
+                return {}
             transaction.hdel(key(name, "tenant"), "held")
-            return {"held": {"from": True, "to": False}} if tenant.hold else {}
+            make_due(transaction, tenant, new_generation=False)  # no document was indexed while it was held back
+            return {"held": {"from": True, "to": False}}
 
-        return bool(await self.transact(name, edit, "older_copy_confirmed", actor=actor, reason=reason))
+        return bool(await self._transact(name, edit, "older_copy_confirmed", actor=actor, reason=reason))
 
-    async def transact(
-        self, name: str, edit: Edit, event: str, *, actor: str, reason: str | None, event_id: str | None = None
+    async def _transact(
+        self,
+        name: str,
+        edit: Edit,
+        event: str,
+        *,
+        actor: str,
+        reason: str | None,
+        event_id: str | None = None,
+        change: Change | None = None,
     ) -> dict[str, Any]:
-        """Runs `edit`, again if another change got in first, and commits it with a new version and an audit event."""
+        """Commits `edit` with a new version and an audit event, and returns once Kafka has witnessed that.
+
+        The change leaves a mark in the set `edits`. It is made again for as long as the mark is missing: because
+        another change got in first, or because a fail-over has taken it away.
+        """
+        event_id = event_id or secrets.token_hex(16)
+        changed: dict[str, Any] = {}
+        is_witnessed = False
         while True:
             with reaching_redis(), suppress(WatchError):
                 async with self._redis.pipeline() as transaction:
                     # Not the tenant's record, whose version also moves whenever a worker learns an identifier.
                     await transaction.watch(key(name, "edits"))
+                    await self._guard.compare([name])
                     tenant = await self._tenants.get(name)
-                    mark = tenant.mint.digest(f"event\0{event_id}") if event_id else secrets.token_bytes(16)
-                    if await self._redis.sismember(key(name, "edits"), mark):  # type: ignore[arg-type]
-                        return {}
-                    transaction.multi()  # type: ignore[no-untyped-call]
-                    transaction.sadd(key(name, "edits"), mark)
-                    if changed := await edit(transaction, tenant):
-                        stamp(transaction, name, tenant.changed)
-                        audit(transaction, name, audit_event(name, event, actor, reason, **changed))
-                    await transaction.execute()
-                    return changed
+                    mark = tenant.mint.digest(f"event\0{event_id}")
+                    if not await self._redis.sismember(key(name, "edits"), mark):  # type: ignore[arg-type]
+                        shown_reason = await self._shields.scrub(tenant, reason, change)
+                        transaction.multi()  # type: ignore[no-untyped-call]
+                        transaction.sadd(key(name, "edits"), mark)
+                        is_witnessed = False
+                        if changed := await edit(transaction, tenant):
+                            stamp(transaction, name, max(tenant.changed, self._guard.witnessed(name).number))
+                            audit(transaction, name, audit_event(name, event, actor, shown_reason, **changed))
+                        await transaction.execute()
+                    elif is_witnessed:
+                        return changed
+                await self._guard.witness(name)
+                is_witnessed = True
 
     async def _edit_people(
         self, transaction: Pipeline, tenant: Tenant, people: Sequence[PersonEntry]

@@ -6,25 +6,27 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from redis.asyncio import Redis
-from redis.asyncio.client import Pipeline
 from redis.exceptions import ResponseError
 
 from coatcheck.detect.directory import Person
 from coatcheck.detect.findings import Category
 from coatcheck.errors import CoatcheckError
-from coatcheck.shield.erasure import Target, owners_of
+from coatcheck.shield.changes import Change, PersonEntry
+from coatcheck.shield.erasure import Target, fingerprints_of, owners_of
 from coatcheck.shield.handles import ERASED, OWNER_BYTES, category_of
 from coatcheck.shield.keys import CannotOpen
-from coatcheck.store.connection import key, reaching_redis
+from coatcheck.store.connection import key
 from coatcheck.store.documents import open_document
-from coatcheck.store.editing import Editor
-from coatcheck.store.knowledge import IDENTIFIERS, PEOPLE, log_change, open_person, slot_of
-from coatcheck.store.pending import publish
-from coatcheck.store.rebuilds import REBUILDING
-from coatcheck.store.tenants import ALL_TENANTS, Tenant, Tenants, stamp
-from coatcheck.wire import topics
-from coatcheck.wire.audit import audit_event
-from coatcheck.wire.memory import Put, vector_event
+from coatcheck.store.erasures import apply_erasures, remove_remains
+from coatcheck.store.errors import reaching_redis
+from coatcheck.store.journal import Journal
+from coatcheck.store.knowledge import IDENTIFIERS, PEOPLE, open_person, slot_of
+from coatcheck.store.rollback_guard import RollbackGuard
+from coatcheck.store.shields import Shields
+from coatcheck.store.tenants import Tenant, Tenants
+from coatcheck.wire.audit import AuditEvent, audit_event
+from coatcheck.wire.erasures import Erasure, TenantErased, ValuesErased
+from coatcheck.wire.memory import Put
 
 
 @dataclass(repr=False)
@@ -33,6 +35,9 @@ class Traces:
 
     tenant: Tenant
     person_id: str | None = None
+    forms: Change = field(default_factory=Change)
+    """The person, or the value as a term: what the reason for the erasure must not repeat."""
+    fingerprints: set[bytes] = field(default_factory=set)
     handles: list[bytes] = field(default_factory=list)
     identifiers: list[bytes] = field(default_factory=list)
     # The rest is the tenant's own to change, and erasure leaves it.
@@ -42,14 +47,18 @@ class Traces:
 
 
 class Eraser:
-    def __init__(self, redis: Redis, tenants: Tenants, editor: Editor) -> None:
+    def __init__(
+        self, redis: Redis, tenants: Tenants, shields: Shields, journal: Journal, guard: RollbackGuard
+    ) -> None:
         self._redis = redis
         self._tenants = tenants
-        self._editor = editor
+        self._shields = shields
+        self._journal = journal
+        self._guard = guard
 
     async def find_person(self, name: str, reference: str) -> Traces:
         """`reference` is a directory person's id, or a name, username or address that only they have."""
-        tenant = await self._tenants.get(name)
+        tenant = await self._current(name)
         people = await self._people(tenant)
         matches = [person for person in people if person.id == reference]
         matches = matches or list(filter(Target([reference]).is_shared_with, people))
@@ -62,48 +71,56 @@ class Eraser:
         namesakes = [
             owner for other in filter(target.is_shared_with, others) for owner in owners_of(tenant.mint, other)
         ]
-        return await self._find(Traces(tenant, person.id), target, owners_of(tenant.mint, person), set(namesakes))
+        forms = Change.model_construct(people=[PersonEntry.model_construct(**person._asdict())])
+        traces = Traces(tenant, person.id, forms, fingerprints_of(tenant.mint, person))
+        return await self._find(traces, target, owners_of(tenant.mint, person), set(namesakes))
 
     async def find_value(self, name: str, value: str) -> Traces:
-        tenant, target = await self._tenants.get(name), Target([value])
+        tenant, target = await self._current(name), Target([value])
         listed = [person.id for person in await self._people(tenant) if target.is_shared_with(person)]
-        return await self._find(Traces(tenant, directory_ids=listed), target, set(), set())
+        forms = Change.model_construct(hidden_terms=[value])
+        return await self._find(Traces(tenant, forms=forms, directory_ids=listed), target, set(), set())
 
     async def erase(self, traces: Traces, *, actor: str, reason: str | None) -> None:
-        """Erased handles stay in the table, empty, so that they are never given out again."""
-
-        async def edit(transaction: Pipeline, tenant: Tenant) -> dict[str, Any]:
-            if tenant.birth != traces.tenant.birth:
-                raise CoatcheckError("the tenant was made anew in the meantime")
-            for id in traces.handles:
-                transaction.hset(key(tenant.name, "handles"), id, ERASED)
-            people = [slot_of(tenant, traces.person_id)] if traces.person_id else []
-            for part, slots in ((PEOPLE, people), (IDENTIFIERS, traces.identifiers)):
-                if slots:
-                    transaction.hdel(key(tenant.name, part), *slots)
-                    log_change(transaction, tenant.name, part, ())
-            return {"handles": len(traces.handles), "people": len(people), "identifiers": len(traces.identifiers)}
-
-        await self._editor.transact(traces.tenant.name, edit, "erased", actor=actor, reason=reason)
+        tenant = traces.tenant
+        people = [slot_of(tenant, traces.person_id)] if traces.person_id else []
+        counts = {"handles": len(traces.handles), "people": len(people), "identifiers": len(traces.identifiers)}
+        reason = await self._shields.scrub(tenant, reason, traces.forms)
+        await self._carry_out(
+            ValuesErased(
+                tenant=tenant.name,
+                birth=tenant.birth.decode(),
+                handles=[id.decode() for id in traces.handles],
+                people=[slot.hex() for slot in people],
+                identifiers=[slot.hex() for slot in traces.identifiers],
+                fingerprints=sorted(fingerprint.hex() for fingerprint in traces.fingerprints),
+                audit=AuditEvent.model_validate_json(audit_event(tenant.name, "erased", actor, reason, **counts)),
+            )
+        )
+        if (await self._tenants.get(tenant.name)).birth != tenant.birth:
+            raise CoatcheckError("the tenant was made anew in the meantime")
 
     async def erase_tenant(self, name: str, *, actor: str, reason: str | None) -> bool:
         """Needs no readable policy, and may be repeated. False if there was nothing of the tenant."""
+        await self._guard.compare([name])
         with reaching_redis():
-            existed = bool(await self._redis.exists(key(name, "tenant")))
-            if existed:
-                generation = int(await self._redis.hget(key(name, "tenant"), "generation") or 0)
-                transaction = self._redis.pipeline()
-                stamp(transaction, name)
-                # The key goes first, and at once: without it, whatever a crash leaves behind cannot be read.
-                transaction.delete(key(name, "tenant"), key(name, "edits"))
-                transaction.srem(ALL_TENANTS, name)
-                transaction.srem(REBUILDING, name)
-                publish(transaction, topics.VECTORS, name, vector_event("erase", name, generation))
-                publish(transaction, topics.AUDIT, name, audit_event(name, "tenant_erased", actor, reason))
-                await transaction.execute()
-            async for left in self._redis.scan_iter(key(name, "*"), count=10_000):
-                existed |= bool(await self._redis.unlink(left))
-        return existed
+            stored: Any = await self._redis.hgetall(key(name, "tenant"))
+        if stored:
+            reason = await self._shields.scrub((await self._tenants.load([name], fresh=True))[name], reason)
+            event = AuditEvent.model_validate_json(audit_event(name, "tenant_erased", actor, reason))
+            await self._carry_out(TenantErased(tenant=name, birth=stored.get(b"birth", b"").decode(), audit=event))
+        if existed := bool(stored) or self._guard.witnessed(name).exists:
+            await self._guard.witness_erased(name)
+        return await remove_remains(self._redis, name) or existed
+
+    async def _carry_out(self, erasure: Erasure) -> None:
+        """Kafka comes first: from then on the workers see it through, whatever happens to us or to Redis."""
+        await self._journal.record([erasure])
+        await apply_erasures(self._redis, [erasure])
+
+    async def _current(self, name: str) -> Tenant:
+        await self._guard.compare([name])
+        return await self._tenants.get(name)
 
     async def rewrite_log(self) -> bool:
         """Asks Redis to write its append-only file anew, without what was erased. False if it will not."""
@@ -120,8 +137,9 @@ class Eraser:
                     if entry[:OWNER_BYTES] in own or target.is_value(category, value):
                         traces.handles.append(id)
         async for slot, sealed in self._entries(tenant, IDENTIFIERS):
-            if target.is_value(Category.FIELD, tenant.seal.open(sealed, IDENTIFIERS).decode()):
+            if target.is_value(Category.FIELD, identifier := tenant.seal.open(sealed, IDENTIFIERS).decode()):
                 traces.identifiers.append(slot)
+                traces.fingerprints |= fingerprints_of(tenant.mint, identifier)
         async for slot, sealed in self._entries(tenant, "documents"):
             if isinstance(body := open_document(tenant, slot.decode(), sealed), Put) and target.is_in(body.written):
                 traces.documents.append(body.document)

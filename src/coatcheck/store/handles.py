@@ -12,7 +12,8 @@ from redis.asyncio import Redis
 from coatcheck import metrics
 from coatcheck.shield.handles import ERASED, OWNER_BYTES, Claim, Handle
 from coatcheck.shield.keys import CannotOpen
-from coatcheck.store.connection import key, reaching_redis
+from coatcheck.store.connection import key
+from coatcheck.store.errors import reaching_redis
 from coatcheck.store.tenants import Tenant
 
 # For each tenant, KEYS has its record and its table, and ARGV a field to check, the value expected there, and

@@ -18,17 +18,20 @@ from coatcheck.detect.findings import Category
 from coatcheck.detect.terms import Terms
 from coatcheck.errors import Refusal
 from coatcheck.shield.keys import CannotOpen
-from coatcheck.store.connection import key, reaching_redis
+from coatcheck.store.connection import key
+from coatcheck.store.errors import reaching_redis
 from coatcheck.store.tenants import Tenant
 
 PEOPLE = "people"
 IDENTIFIERS = "identifiers"
+ERASED = "erased"
 MAX_IDENTIFIERS = 1_000_000
-_LOG = "log"
+LOG = "log"
 _LOG_LENGTH = 2000
 _SLOT_BYTES = 16
 _MOST_SLOTS_LOGGED = 2000
 _BATCH = 5000
+_FINGERPRINTS_PER_ENTRY = 10
 
 _LEARN = f"""
 if redis.call('HGET', KEYS[1], 'birth') ~= ARGV[1] then return 1 end
@@ -52,11 +55,13 @@ class Known:
     birth: bytes
     directory: Directory = field(default_factory=Directory)
     identifiers: Terms = field(default_factory=lambda: Terms(Category.FIELD))
+    erased: frozenset[bytes] = frozenset()
+    """Fingerprints of erased people and identifiers. An erasure has every worker make a new copy."""
     position: bytes | None = None
     """The last entry of the log that this copy has taken in."""
 
     def __len__(self) -> int:
-        return len(self.directory) + len(self.identifiers)
+        return len(self.directory) + len(self.identifiers) + len(self.erased) // _FINGERPRINTS_PER_ENTRY
 
 
 class Knowledge:
@@ -77,7 +82,7 @@ class Knowledge:
 
     async def learn(self, tenant: Tenant, identifiers: Collection[str]) -> bool:
         """From now on, every worker masks these. False if the tenant has no room for them."""
-        keys = [key(tenant.name, part) for part in ("tenant", IDENTIFIERS, _LOG)]
+        keys = [key(tenant.name, part) for part in ("tenant", IDENTIFIERS, LOG)]
         arguments: list[Any] = [tenant.birth, secrets.token_hex(8)]
         for identifier in identifiers:
             arguments += (slot_of(tenant, identifier), tenant.seal.seal(identifier.encode(), IDENTIFIERS))
@@ -89,7 +94,7 @@ class Knowledge:
             return {part: await self._redis.hlen(key(name, part)) for part in (PEOPLE, IDENTIFIERS, "handles")}
 
     async def _follow_log(self, tenant: Tenant, known: Known) -> bool:
-        entries: Any = await self._redis.xrange(key(tenant.name, _LOG), min=known.position or "-")
+        entries: Any = await self._redis.xrange(key(tenant.name, LOG), min=known.position or "-")
         if known.position is None:
             return not entries  # an empty copy costs nothing to replace
         # Our last entry is gone if the log was trimmed past it, or Redis went back to an older copy.
@@ -110,8 +115,11 @@ class Knowledge:
 
     async def _read_all(self, tenant: Tenant) -> Known:
         # The position comes first: a change made while we read is then taken in again, and not missed.
-        last: Any = await self._redis.xrevrange(key(tenant.name, _LOG), count=1)
+        last: Any = await self._redis.xrevrange(key(tenant.name, LOG), count=1)
         known = Known(tenant.birth, position=last[0][0] if last else None)
+        known.erased = frozenset(
+            [each async for each in self._redis.sscan_iter(key(tenant.name, ERASED), count=_BATCH)]
+        )
         for part in (PEOPLE, IDENTIFIERS):
             sealed: list[bytes] = []
             cursor = None
@@ -136,7 +144,7 @@ def slot_of(tenant: Tenant, name: str) -> bytes:
 def log_change(transaction: Pipeline, tenant: str, part: str, slots: Collection[bytes]) -> None:
     """An entry without slots tells workers to read everything again."""
     logged = b"".join(slots) if len(slots) <= _MOST_SLOTS_LOGGED else b""
-    transaction.xadd(key(tenant, _LOG), {part: logged}, maxlen=_LOG_LENGTH)
+    transaction.xadd(key(tenant, LOG), {part: logged}, maxlen=_LOG_LENGTH)
 
 
 def open_person(tenant: Tenant, sealed: bytes) -> Person:

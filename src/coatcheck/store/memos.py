@@ -10,11 +10,24 @@ from redis.asyncio import Redis
 
 from coatcheck.errors import Refusal
 from coatcheck.shield.keys import CannotOpen
-from coatcheck.store.connection import reaching_redis
+from coatcheck.store.connection import EVEN_WHEN_FULL, key, run_each
+from coatcheck.store.errors import reaching_redis
 from coatcheck.store.tenants import Tenant
 
 Handles = dict[str, str | None]
 Memo = tuple[Tenant, str]
+
+MEMO_BYTES = "memo-bytes"
+"""A tenant's hash from a day to the bytes of its memos that expire on that day, for its quota."""
+
+# The reply is paid for, and the mask stage has already checked that the tenant has room.
+_WRITE = f"""{EVEN_WHEN_FULL}
+local memo, sealed, seconds, tally = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local replaced = redis.call('SET', memo, sealed, 'EX', seconds, 'GET')
+local day = math.floor((redis.call('TIME')[1] + seconds) / 86400)
+redis.call('HINCRBY', tally, day, #sealed - (replaced and #replaced or -100))
+redis.call('EXPIRE', tally, seconds)
+"""
 
 
 def unknown_conversation() -> Refusal:
@@ -42,12 +55,11 @@ class Memos:
         return found
 
     async def write(self, memos: Iterable[tuple[Memo, Handles]]) -> None:
-        pipeline = self._redis.pipeline(transaction=False)
+        calls = []
         for (tenant, name), handles in memos:
-            kept = {} if name.startswith("signed ") else handles
-            pipeline.set(_key(tenant, name), tenant.seal.seal(orjson.dumps(kept), name), ex=self._seconds)
-        with reaching_redis():
-            await pipeline.execute()
+            sealed = tenant.seal.seal(orjson.dumps({} if name.startswith("signed ") else handles), name)
+            calls.append((_key(tenant, name), sealed, self._seconds, key(tenant.name, MEMO_BYTES)))
+        await run_each(self._redis, _WRITE, calls)
 
 
 def _key(tenant: Tenant, name: str) -> str:

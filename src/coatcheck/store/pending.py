@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
-from coatcheck.store.connection import key, reaching_redis
+from coatcheck.store.connection import key
+from coatcheck.store.errors import reaching_redis
 from coatcheck.wire import topics
 from coatcheck.wire.audit import AuditEvent
 

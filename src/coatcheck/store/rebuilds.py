@@ -16,10 +16,11 @@ from redis.asyncio.client import Pipeline
 from redis.exceptions import WatchError
 
 from coatcheck.portions import portions
-from coatcheck.store.connection import key, reaching_redis, run_each
+from coatcheck.store.connection import EVEN_WHEN_FULL, key, run_each
 from coatcheck.store.documents import PAGE
+from coatcheck.store.errors import reaching_redis
 from coatcheck.store.pending import PENDING, audit, publish
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.tenants import ALL_TENANTS, Tenant
 from coatcheck.wire import topics
 from coatcheck.wire.audit import audit_event
 from coatcheck.wire.memory import vector_event
@@ -61,6 +62,21 @@ for _, slot in ipairs(page[2]) do
 end
 if #due > 0 then redis.call('SADD', prefix .. 'waiting', unpack(due)) end
 return {{page[1], #page[2], due}}
+"""
+_LIST_AGAIN_ON_A_NEW_SERVER = f"""
+if redis.call('GET', 'coatcheck:listed-on') == ARGV[1] then return end
+redis.call('SET', 'coatcheck:listed-on', ARGV[1])
+for _, name in ipairs(redis.call('SMEMBERS', '{ALL_TENANTS}')) do
+  local prefix = 'coatcheck:' .. name .. ':'
+  if redis.call('EXISTS', prefix .. 'documents') == 1 then
+    redis.call('HSET', prefix .. 'rebuild', 'cursor', 0, 'listed', 0)
+    redis.call('SADD', '{REBUILDING}', name)
+  end
+end
+"""
+_SIGNAL = f"""{EVEN_WHEN_FULL}
+redis.call('RPUSH', ARGV[1], ARGV[2])
+redis.call('EXPIRE', ARGV[1], 60)
 """
 _RETIRE = f"""{IS_REBUILDING}
 if is_rebuilding(ARGV[1]) == 0 then redis.call('SREM', '{REBUILDING}', ARGV[2]) end
@@ -141,6 +157,10 @@ class Rebuilds:
         with reaching_redis():
             names: Any = await self._redis.smembers(REBUILDING)
         return sorted(name.decode() for name in names)
+
+    async def list_again_on(self, server: str) -> None:
+        """A restore or a fail-over may keep a document and lose its vectors. So each new server has them all listed."""
+        await run_each(self._redis, _LIST_AGAIN_ON_A_NEW_SERVER, [(server,)])
 
     async def status(self, name: str) -> Status | None:
         """None if there is no such tenant."""
@@ -232,8 +252,7 @@ class Rebuilds:
 
     async def signal(self, id: str, rejection: str = "") -> None:
         """Tells the worker that made a call that it is back, and the code if the provider rejected its texts."""
-        with reaching_redis():
-            await self._redis.pipeline().rpush(_signal(id), rejection).expire(_signal(id), 60).execute()  # type: ignore[attr-defined]
+        await run_each(self._redis, _SIGNAL, [(_signal(id), rejection)])
 
     async def await_signal(self, id: str, seconds: float) -> str | None:
         with reaching_redis():

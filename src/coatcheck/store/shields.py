@@ -6,7 +6,11 @@ from collections import OrderedDict
 from dataclasses import dataclass
 
 from coatcheck import metrics
+from coatcheck.errors import Refusal
+from coatcheck.shield.changes import Change
+from coatcheck.shield.quoting import scrubbed
 from coatcheck.shield.shield import Shield
+from coatcheck.store.errors import StoreUnavailable
 from coatcheck.store.knowledge import Knowledge, Known
 from coatcheck.store.tenants import Tenant
 
@@ -42,6 +46,20 @@ class Shields:
         self._slots.move_to_end(tenant.name)
         return slot.building
 
+    async def scrub(self, tenant: Tenant | Refusal, reason: str | None, change: Change | None = None) -> str | None:
+        """`reason` without the people and terms that the tenant knows, or that `change` is about to tell it."""
+        if not reason:
+            return None
+        try:
+            if isinstance(tenant, Refusal):
+                raise tenant
+            shield = await asyncio.shield(self.of(tenant))
+        except StoreUnavailable:
+            raise
+        except Refusal:
+            return "(withheld, as it could not be scanned)"
+        return await asyncio.to_thread(scrubbed, reason, shield, change)
+
     async def _build(self, tenant: Tenant, previous: asyncio.Task[Shield] | None) -> Shield:
         earlier = None
         if previous:
@@ -58,7 +76,7 @@ class Shields:
         def build() -> Shield:
             if earlier and earlier.is_for(tenant.policy, vocabulary, known.directory):
                 return earlier.refreshed()
-            return Shield(tenant.policy, tenant.mint, vocabulary, known.directory, known.identifiers)
+            return Shield(tenant.policy, tenant.mint, vocabulary, known.directory, known.identifiers, known.erased)
 
         shield = build() if phrases < _QUICK_TO_BUILD else await asyncio.to_thread(build)
         self._weigh(slot, len(known) + phrases + _ENTRIES_PER_TENANT)

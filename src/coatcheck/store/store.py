@@ -1,113 +1,84 @@
-"""All that coatcheck keeps in Redis, behind one connection."""
+"""All that coatcheck keeps in Redis."""
 
-import asyncio
-import logging
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from redis.asyncio import Redis
 
-from coatcheck import metrics
-from coatcheck.errors import CoatcheckError
 from coatcheck.settings import Settings
 from coatcheck.shield.keys import MasterKeys
-from coatcheck.store.connection import StoreUnavailable, connect, reaching_redis
 from coatcheck.store.documents import Documents
 from coatcheck.store.editing import Editor
 from coatcheck.store.erasing import Eraser
+from coatcheck.store.errors import reaching_redis
 from coatcheck.store.handles import HandleTable
+from coatcheck.store.journal import Journal
+from coatcheck.store.key_check import KeyCheck
 from coatcheck.store.knowledge import Knowledge
 from coatcheck.store.memos import Memos
 from coatcheck.store.pending import Pending
+from coatcheck.store.primary import Primary
+from coatcheck.store.quotas import Quotas
 from coatcheck.store.rebuilds import Rebuilds
 from coatcheck.store.replays import Replays
+from coatcheck.store.rollback_guard import RollbackGuard
+from coatcheck.store.shields import Shields
 from coatcheck.store.tenants import Tenants
 from coatcheck.store.vectors import Vectors
 
-log = logging.getLogger(__name__)
-
-T = TypeVar("T")
-
 
 class Store:
-    def __init__(self, redis: Redis, keys: MasterKeys, settings: Settings) -> None:
-        self.redis = redis
+    def __init__(
+        self,
+        settings: Settings,
+        keys: MasterKeys,
+        primary: Primary,
+        redis: Redis,
+        journal: Journal,
+        guard: RollbackGuard,
+    ) -> None:
         self.keys = keys
-        self.tenants = Tenants(redis, keys)
+        self.primary = primary
+        self.redis = redis
+        self.journal = journal
+        self.guard = guard
+        self.key_check = KeyCheck(redis, keys)
+        self.tenants = Tenants(redis, keys, guard)
         self.handles = HandleTable(redis)
         self.knowledge = Knowledge(redis)
-        self.editor = Editor(redis, self.tenants)
+        self.shields = Shields(self.knowledge, settings.max_cached_entries)
+        self.editor = Editor(redis, self.tenants, self.shields, guard)
         self.pending = Pending(redis)
         self.documents = Documents(redis)
-        self.vectors = Vectors(redis)
+        self.vectors = Vectors(redis, primary)
         self.rebuilds = Rebuilds(redis)
         self.memos = Memos(redis, settings.conversation_days)
-        self.eraser = Eraser(redis, self.tenants, self.editor)
+        self.quotas = Quotas(redis, settings.redis)
+        self.eraser = Eraser(redis, self.tenants, self.shields, journal, guard)
         self.replays = Replays(redis)
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, settings: Settings) -> AsyncIterator[Self]:
+    async def open(cls, settings: Settings, *, for_requests: bool = False) -> AsyncIterator[Self]:
+        """A store that is `for_requests` sends nothing to a server until it has compared that server with Kafka."""
         keys = settings.master_keys()
-        async with connect(settings.redis) as redis:
-            yield cls(redis, keys, settings)
+        async with (
+            Primary.open(settings.redis) as primary,
+            Journal.open(settings.kafka) as journal,
+            primary.client() as unguarded,
+        ):
+            guard = RollbackGuard(primary, unguarded, journal)
+            async with primary.client(guard.admit if for_requests else None) as redis:
+                yield cls(settings, keys, primary, redis, journal, guard)
 
-    async def memory(self) -> dict[str, Any]:
+    async def info(self, *sections: str) -> dict[str, Any]:
         with reaching_redis():
-            return await self.redis.info("memory")
-
-    async def refuse_eviction(self) -> None:
-        memory = await self.memory()
-        # The volatile policies take only keys that expire, and no handle does.
-        if str(memory.get("maxmemory_policy")).startswith("allkeys"):
-            raise CoatcheckError("Redis may evict handles: set its maxmemory-policy to noeviction")
-
-    async def faults(self) -> list[str]:
-        """What an operator should change about Redis."""
-        with reaching_redis():
-            info = await self.redis.info()
-        faults = []
-        try:
-            await self.refuse_eviction()
-        except CoatcheckError as error:
-            faults.append(str(error))
-        if not info.get("aof_enabled"):
-            faults.append("Redis loses handles when it restarts: set appendonly to yes")
-        if int(str(info.get("redis_version", 8)).partition(".")[0]) < 8:
-            faults.append("Redis is older than 8, and has no vector sets")
-        if info.get("maxmemory") and info["used_memory"] > 0.9 * info["maxmemory"]:
-            faults.append("Redis has used more than 90% of its maxmemory")
-        return faults
+            return await self.redis.info(*sections)
 
 
-class Patience:
-    """Repeats a stage's work while Redis is away, until the outage is `seconds` old."""
-
-    def __init__(self, stage: str, seconds: float) -> None:
-        self._seconds = seconds
-        self._down_since: float | None = None
-        self._last_failure = 0.0
-        self._errors = metrics.REDIS_ERRORS.labels(stage)
-
-    async def __call__(self, work: Callable[[], Awaitable[T]]) -> T:
-        # After a quiet spell, a failure is a new outage.
-        if time.monotonic() - self._last_failure > self._seconds:
-            self._down_since = None
-        while True:
-            started = time.monotonic()
-            try:
-                result = await work()
-            except StoreUnavailable as error:
-                self._errors.inc()
-                self._last_failure = time.monotonic()
-                if self._down_since is None:
-                    self._down_since = started
-                    log.error("Redis is unavailable", extra={"cause": error.message})
-                if self._last_failure - self._down_since >= self._seconds:
-                    raise
-                await asyncio.sleep(0.2)
-            else:
-                self._down_since = None
-                return result
+def may_evict(info: dict[str, Any]) -> str | None:
+    # The volatile policies take only keys that expire, and no handle does.
+    if str(info.get("maxmemory_policy")).startswith("allkeys"):
+        return "Redis may evict handles: set its maxmemory-policy to noeviction"
+    return None

@@ -2,11 +2,10 @@
 
 import os
 import secrets
-import time
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 from redis.asyncio import Redis
@@ -18,20 +17,16 @@ from coatcheck.shield.changes import differences
 from coatcheck.shield.handles import Mint
 from coatcheck.shield.keys import KEY_BYTES, CannotOpen, MasterKeys, Seal
 from coatcheck.shield.policy import Policy, check_tenant_name
-from coatcheck.store.connection import key, reaching_redis, run_each
-from coatcheck.store.pending import audit, publish
-from coatcheck.wire import topics
+from coatcheck.store.connection import key
+from coatcheck.store.errors import reaching_redis
+from coatcheck.store.pending import audit
 from coatcheck.wire.audit import audit_event
+
+if TYPE_CHECKING:
+    from coatcheck.store.rollback_guard import RollbackGuard
 
 ALL_TENANTS = "coatcheck:tenants"
 _CACHED_TENANTS = 5000
-
-_HOLD_BACK = """
-if tonumber(redis.call('HGET', ARGV[1], 'changed') or ARGV[2]) < tonumber(ARGV[2]) then
-  if redis.call('HSETNX', ARGV[1], 'held', 1) == 1 then redis.call('HSET', ARGV[1], 'version', ARGV[3]) end
-end
-return redis.call('HEXISTS', ARGV[1], 'held')
-"""
 
 
 class TenantExists(CoatcheckError):
@@ -41,6 +36,14 @@ class TenantExists(CoatcheckError):
 class UnknownTenant(Refusal):
     def __init__(self) -> None:
         super().__init__("unknown_tenant", "there is no such tenant: `coatcheck tenant create` makes one", status=404)
+
+
+def lost_tenant() -> Refusal:
+    message = (
+        "Redis has lost the tenant: restore a copy that has it. If there is none, `coatcheck tenant create` begins it "
+        "anew, and `coatcheck erase --everything` gives it up"
+    )
+    return Refusal("policy_outdated", message, status=503)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +62,7 @@ class Tenant:
 
     @property
     def changed(self) -> int:
+        """The number of its last change. Numbers only grow, also from an erased tenant to the next of that name."""
         return int(self.stored[b"changed"])
 
     @property
@@ -80,21 +84,26 @@ class Tenant:
         return int(self.stored[b"epoch"])
 
 
-def stamp(transaction: Pipeline, name: str, last_changed: int = 0) -> None:
-    """Marks a change for workers to see, and has Kafka bear witness to it."""
-    now = max(time.time_ns() // 1000, last_changed + 1)
-    transaction.hset(key(name, "tenant"), mapping={"version": secrets.token_hex(8), "changed": now})
-    publish(transaction, topics.TENANT_VERSIONS, name, b"%d" % now)
+def stamp(transaction: Pipeline, name: str, last_number: int) -> None:
+    """Marks a change for workers to see, and gives it the next number."""
+    transaction.hset(key(name, "tenant"), mapping={"version": secrets.token_hex(8), "changed": last_number + 1})
+
+
+async def tenant_names(redis: Redis) -> list[str]:
+    with reaching_redis():
+        names: Any = await redis.smembers(ALL_TENANTS)
+    return sorted(name.decode() for name in names)
 
 
 class Tenants:
-    def __init__(self, redis: Redis, keys: MasterKeys) -> None:
+    def __init__(self, redis: Redis, keys: MasterKeys, guard: "RollbackGuard") -> None:
         self._redis = redis
         self._keys = keys
+        self._guard = guard
         self._cache: dict[str, Tenant] = {}
-        self._witnessed: dict[str, int] = {}
 
     async def create(self, name: str, policy: Policy | None = None, *, actor: str, reason: str | None = None) -> None:
+        """A tenant that Redis has lost begins anew held back, as it lacks all that it had been told to mask."""
         check_tenant_name(name)
         policy = policy or Policy()
         event = audit_event(
@@ -109,19 +118,26 @@ class Tenants:
             "key": self._keys.seal(secret, f"key of {name}"),
             "policy": Seal(secret).seal(policy.model_dump_json().encode(), "policy"),
         }
-        with reaching_redis(), suppress(WatchError):
-            async with self._redis.pipeline() as transaction:
-                await transaction.watch(key(name, "tenant"))
-                if not await transaction.exists(key(name, "tenant")):
+        while True:
+            with reaching_redis(), suppress(WatchError):
+                async with self._redis.pipeline() as transaction:
+                    await transaction.watch(key(name, "tenant"))
+                    await self._guard.compare([name])
+                    if await transaction.exists(key(name, "tenant")):
+                        break
+                    witnessed = self._guard.witnessed(name)
                     transaction.multi()  # type: ignore[no-untyped-call]
-                    transaction.hset(key(name, "tenant"), mapping=fields)
+                    transaction.hset(key(name, "tenant"), mapping=fields | ({"held": 1} if witnessed.exists else {}))
                     transaction.sadd(ALL_TENANTS, name)
                     transaction.sadd(key(name, "edits"), fields["birth"])  # so that there is a key for edits to watch
-                    stamp(transaction, name)
+                    stamp(transaction, name, witnessed.number)
                     audit(transaction, name, event)
                     await transaction.execute()
-                    return
-        raise TenantExists(f"tenant {name} exists already")
+            # The next round finds the tenant, unless a fail-over has taken it away again.
+            await self._guard.witness(name)
+        with reaching_redis():
+            if await self._redis.hget(key(name, "tenant"), "birth") != fields["birth"].encode():
+                raise TenantExists(f"tenant {name} exists already")
 
     async def rewrap(self, name: str, *, actor: str) -> bool | None:
         """Seals a tenant's key under the first master key. False if it is already, None if no key opens it."""
@@ -142,23 +158,8 @@ class Tenants:
                     await transaction.execute()
                     return True
 
-    def witness(self, name: str, changed: int) -> None:
-        """Takes note that a tenant was changed at that time, whatever Redis may say later."""
-        self._witnessed[name] = max(changed, self._witnessed.get(name, 0))
-        if name in self._cache and self._cache[name].changed < changed:
-            del self._cache[name]
-
-    async def hold_back_the_outdated(self, names: Collection[str] | None = None) -> int:
-        """Returns how many of them are held back now."""
-        witnessed = self._witnessed if names is None else self._witnessed.keys() & names
-        version = secrets.token_hex(8)
-        calls = [(key(name, "tenant"), self._witnessed[name], version) for name in witnessed]
-        return sum(await run_each(self._redis, _HOLD_BACK, calls))
-
     async def names(self) -> list[str]:
-        with reaching_redis():
-            names: Any = await self._redis.smembers(ALL_TENANTS)
-        return sorted(name.decode() for name in names)
+        return await tenant_names(self._redis)
 
     async def get(self, name: str) -> Tenant:
         """The tenant as it is now."""
@@ -174,13 +175,12 @@ class Tenants:
             tenants |= {name: self._cache[name] for name in names if name in self._cache}
         if wanted := [name for name in names if name not in tenants]:
             tenants |= await self._read(wanted)
-            if behind := [name for name in wanted if self._is_behind(tenants[name])]:
-                await self.hold_back_the_outdated(behind)
-                tenants |= await self._read(behind)
+            if absent := [name for name in wanted if self._may_be_lost(name, tenants[name])]:
+                tenants |= dict.fromkeys((await self._guard.compare(absent)).missing, lost_tenant())
         return tenants
 
-    def _is_behind(self, tenant: Tenant | Refusal) -> bool:
-        return isinstance(tenant, Tenant) and not tenant.hold and tenant.changed < self._witnessed.get(tenant.name, 0)
+    def _may_be_lost(self, name: str, tenant: Tenant | Refusal) -> bool:
+        return isinstance(tenant, UnknownTenant) and self._guard.witnessed(name).exists
 
     async def _read(self, names: list[str]) -> dict[str, Tenant | Refusal]:
         pipeline = self._redis.pipeline(transaction=False)

@@ -15,8 +15,10 @@ from redis.asyncio import Redis
 
 from coatcheck.errors import Refusal
 from coatcheck.portions import portions
-from coatcheck.store.connection import key, reaching_redis, run_each
+from coatcheck.store.connection import EVEN_WHEN_FULL, key, run, run_each
 from coatcheck.store.documents import open_document
+from coatcheck.store.errors import StoreError, reaching_redis
+from coatcheck.store.primary import Identity, Primary
 from coatcheck.store.rebuilds import IS_REBUILDING, REBUILDING
 from coatcheck.store.tenants import Tenant
 from coatcheck.wire.memory import Entry, Errand, Put
@@ -54,7 +56,7 @@ if new.epoch >= tonumber(redis.call('HGET', prefix .. 'rebuild', 'epoch') or 0) 
 end
 return 1
 """
-_FAIL = f"""{_IF_STILL_WANTED}
+_FAIL = f"""{EVEN_WHEN_FULL}{_IF_STILL_WANTED}
 if old and old.revision == new.revision and old.epoch == new.epoch then return 0 end
 redis.call('SADD', prefix .. 'waiting', slot)
 redis.call('HSET', prefix .. 'failed', slot, ARGV[5])
@@ -123,9 +125,18 @@ class Insert(NamedTuple):
 
 
 class Vectors:
-    def __init__(self, redis: Redis) -> None:
+    def __init__(self, redis: Redis, primary: Primary) -> None:
         self._redis = redis
+        self._primary = primary
         self._inserting = asyncio.Lock()
+        self._support: tuple[Identity | None, bool] = None, False
+
+    async def are_supported(self) -> bool:
+        """Valkey and Redis 7 have no vector sets. Each new primary is asked once."""
+        if not self._primary.identity or self._support[0] != self._primary.identity:
+            is_known = await run(self._redis, "return pcall(redis.acl_check_cmd, 'VCARD', 'any')")
+            self._support = self._primary.identity, bool(is_known)
+        return self._support[1]
 
     async def store(self, inserts: Sequence[Insert]) -> list[bool | Refusal]:
         """False for each that came too late: its generation is over, or its document has changed or gone."""
@@ -184,6 +195,11 @@ def _as_floats(_kind: bytes, quantized: bytes, length: bytes, widest: bytes) -> 
     """Redis keeps a vector as bytes that span its widest component, and its length."""
     step = float(length) * float(widest) / 127
     return array("f", [component * step for component in array("b", quantized)]).tobytes()
+
+
+def no_vector_sets() -> StoreError:
+    message = "the memory APIs need the vector sets of Redis 8, which this server (Valkey or Redis 7) does not have"
+    return StoreError("memory_unavailable", message, status=501)
 
 
 def _other_dimensions() -> Refusal:

@@ -10,7 +10,7 @@ from yarl import URL
 
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.settings import AdminSettings
-from coatcheck.store.connection import StoreUnavailable
+from coatcheck.store.errors import StoreUnavailable
 from coatcheck.store.tenants import UnknownTenant
 from coatcheck.web.previews import MAX_CHARACTERS
 from coatcheck.web.rendering import Problem, page

@@ -12,7 +12,6 @@ from coatcheck.detect.findings import Tier
 from coatcheck.detect.handle_form import HANDLE, WITHHELD
 from coatcheck.errors import Refusal
 from coatcheck.shield.shield import Shield
-from coatcheck.store.shields import Shields
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant
 from coatcheck.web.rendering import highlighted
@@ -41,9 +40,9 @@ class Sample(NamedTuple):
 
 
 class Previews:
-    def __init__(self, store: Store, max_cached_entries: int) -> None:
+    def __init__(self, store: Store) -> None:
         self._documents = store.documents
-        self._shields = Shields(store.knowledge, max_cached_entries)
+        self._shields = store.shields
         # One at a time, on a thread, so that the other pages are served meanwhile.
         self._turn = asyncio.Lock()
         self._last: ByTier = {}
@@ -65,16 +64,12 @@ class Previews:
         own = await asyncio.shield(self._shields.of(tenant))
         async with self._turn:
             if self._last.get(own.policy.tier) is not own:
-                self._last = await asyncio.to_thread(_on_each_tier, own, tenant.vocabulary or ())
+                self._last = await asyncio.to_thread(_on_each_tier, own)
             return await asyncio.to_thread(work, self._last)
 
 
-def _on_each_tier(own: Shield, vocabulary: tuple[str, ...]) -> ByTier:
-    def on(tier: Tier) -> Shield:
-        policy = own.policy.model_copy(update={"tier": tier})
-        return Shield(policy, own.mint, vocabulary, own.directory, own.identifiers)
-
-    return {tier: own if tier is own.policy.tier else on(tier) for tier in Tier}
+def _on_each_tier(own: Shield) -> ByTier:
+    return {tier: own.on_tier(tier) for tier in Tier}
 
 
 def _view(shield: Shield, text: str) -> View:

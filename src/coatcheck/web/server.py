@@ -61,7 +61,7 @@ async def serving(settings: Settings, read_tokens: ReadTokens, clock: Clock = ti
 
 
 def _application(settings: Settings, store: Store, sign_in: SignIn) -> web.Application:
-    previews = Previews(store, settings.max_cached_entries)
+    previews = Previews(store)
     pages, tiers = Pages(store, previews), TierChanges(store, previews, settings.kafka)
     app = web.Application(
         middlewares=[guards.explain_failures, guards.same_site_only(settings.admin), sign_in.required],

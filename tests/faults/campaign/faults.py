@@ -77,9 +77,7 @@ async def freeze_redis(run):
 
 
 async def _backed_up(run):
-    await run.store.redis.config_set("repl-diskless-sync-delay", 0)
-    await asyncio.to_thread(back_up, run.stack, file := run.stack.directory.path / "backup.rdb")
-    return file
+    return await asyncio.to_thread(back_up, run.stack.redis, run.stack.directory.path / "backup.rdb")
 
 
 async def empty_redis(run):
@@ -87,7 +85,7 @@ async def empty_redis(run):
         file = await _backed_up(run)
         await run.store.redis.flushall()
         await asyncio.sleep(3)
-        await asyncio.to_thread(restore, run.stack, file)
+        await asyncio.to_thread(restore, run.stack.redis, file)
 
 
 async def redis_from_an_older_copy(run):
@@ -102,7 +100,7 @@ async def redis_from_an_older_copy(run):
         await hide_the_term()
         run.load.hidden_term = " of kestrelwing"
         await asyncio.sleep(3)
-        await asyncio.to_thread(restore, run.stack, file)
+        await asyncio.to_thread(restore, run.stack.redis, file)
         await asyncio.sleep(4)
         await hide_the_term()
         for tenant in run.load.tenants:

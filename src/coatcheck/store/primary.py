@@ -1,0 +1,142 @@
+"""Connecting to Redis's primary, wherever it is at the moment."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple, Self
+
+from redis import exceptions
+from redis.asyncio import BlockingConnectionPool, Connection, Redis, Sentinel
+from redis.asyncio.connection import parse_url
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from coatcheck.errors import CoatcheckError
+from coatcheck.settings import RedisSettings
+from coatcheck.store.errors import NotThePrimary, StoreUnavailable, reaching_redis
+
+Admission = Callable[[], Awaitable[None]]
+"""Runs before a new connection carries its first command."""
+
+
+class Identity(NamedTuple):
+    """Differs after each restart and fail-over, which is when data may have gone missing."""
+
+    run_id: str
+    replication_id: str
+
+
+class Primary:
+    """Makes clients that never talk to a replica, and leave a server as soon as any of them has met its successor."""
+
+    def __init__(self, settings: RedisSettings) -> None:
+        self.identity: Identity | None = None
+        self._name = settings.sentinel.primary
+        self._options = _connection_options(settings)
+        self._sentinel = _sentinel(settings, self._options) if settings.sentinel.servers else None
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, settings: RedisSettings) -> AsyncIterator[Self]:
+        primary = cls(settings)
+        try:
+            yield primary
+        finally:
+            if primary._sentinel:
+                await primary._sentinel.aclose()
+
+    def client(self, admission: Admission | None = None) -> Redis:
+        return Redis.from_pool(self._pool(admission))
+
+    async def locate(self) -> None:
+        """Connects anew. A former primary may stay up, and its open connections would never tell that it is former."""
+        connection = self._pool().make_connection()  # type: ignore[no-untyped-call]
+        with reaching_redis():
+            await connection.connect()
+            await connection.disconnect(nowait=True)
+
+    def _pool(self, admission: Admission | None = None) -> BlockingConnectionPool:
+        base = self._options.get("connection_class", Connection)
+        kind = type("Connection", (_ToPrimary, base), {"primary": self, "admission": staticmethod(admission)})  # type: ignore[arg-type]
+        options: dict[str, Any] = self._options | {"connection_class": kind}
+        return BlockingConnectionPool(**options)
+
+    async def address(self) -> tuple[str, int] | None:
+        """None unless Sentinels name it."""
+        return await self._sentinel.discover_master(self._name) if self._sentinel else None
+
+
+class _ToPrimary:
+    """Mixed into redis-py's class for TCP, TLS or a Unix socket."""
+
+    primary: Primary
+    admission: Admission | None
+    identity: Identity | None = None
+
+    async def connect_check_health(self: Any, *args: Any, **options: Any) -> None:
+        """redis-py calls this each time that it takes a connection from its pool."""
+        if self.is_connected:
+            if self.identity == self.primary.identity:
+                return
+            await self.disconnect(nowait=True)
+        if address := await self.primary.address():
+            self.host, self.port = address
+        await super().connect_check_health(*args, **options)  # type: ignore[misc]
+
+    async def on_connect_check_health(self: Any, check_health: bool = True) -> None:
+        await super().on_connect_check_health(check_health)  # type: ignore[misc]
+        await self.send_command("INFO", "server", "replication")
+        try:
+            lines = (await self.read_response()).decode().splitlines()
+        except exceptions.NoPermissionError:
+            raise StoreUnavailable("does not let our account run INFO") from None
+        info = dict(line.split(":", 1) for line in lines if ":" in line)
+        if info.get("role") == "slave":
+            raise NotThePrimary
+        self.identity = self.primary.identity = Identity(info.get("run_id", ""), info.get("master_replid", ""))
+        if self.admission:
+            await self.admission()
+            if self.identity != self.primary.identity:
+                raise NotThePrimary
+
+    async def read_response(self: Any, *args: Any, **options: Any) -> Any:
+        try:
+            return await super().read_response(*args, **options)  # type: ignore[misc]
+        except exceptions.ReadOnlyError:
+            self.primary.identity = None
+            await self.disconnect(nowait=True)
+            raise NotThePrimary from None
+
+
+def _connection_options(settings: RedisSettings) -> dict[str, Any]:
+    given = {
+        "username": settings.username,
+        "password": settings.read_password(),
+        "ssl_ca_certs": settings.ca_file,
+        "ssl_certfile": settings.cert_file,
+        "ssl_keyfile": settings.key_file,
+    }
+    try:
+        in_url = parse_url(settings.url.get_secret_value())
+    except ValueError:
+        raise CoatcheckError("setting redis.url: is not a valid Redis URL") from None
+    return {
+        "protocol": 2,
+        "socket_timeout": settings.timeout,
+        "socket_connect_timeout": settings.timeout,
+        # Once, for a pooled connection that a restart has closed. Callers decide how long to wait beyond that.
+        "retry": Retry(NoBackoff(), 1, (exceptions.ConnectionError,)),
+        **{name: str(value) for name, value in given.items() if value},
+        **in_url,
+    }
+
+
+def _sentinel(settings: RedisSettings, of_redis: dict[str, Any]) -> Sentinel:
+    """The Sentinels have an account of their own, and use TLS if Redis does."""
+    options = {name: value for name, value in of_redis.items() if name.startswith(("socket_", "ssl_", "protocol"))}
+    options |= {
+        "ssl": settings.url.get_secret_value().startswith("rediss"),
+        "username": settings.sentinel.username,
+        "password": settings.sentinel.read_password(),
+    }
+    servers = [server.rpartition(":") for server in (settings.sentinel.servers or "").split(",")]
+    return Sentinel([(host.strip("[]"), int(port)) for host, _, port in servers], sentinel_kwargs=options)

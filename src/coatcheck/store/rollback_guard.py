@@ -1,0 +1,126 @@
+"""Comparing Redis with the journal in Kafka, so that an older copy of it never masks less or brings anything back.
+
+Deletions and erasures that Redis lacks are applied again. A change that it lacks cannot be, because the journal holds
+no values: its tenant is held back until an operator has made the change again.
+"""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from redis.asyncio import Redis
+
+from coatcheck.store.connection import EVEN_WHEN_FULL, key, run, run_each
+from coatcheck.store.erasures import apply_erasures
+from coatcheck.store.errors import CommandFailed, reaching_redis
+from coatcheck.store.journal import Journal, Witness
+from coatcheck.store.primary import Identity, Primary
+from coatcheck.store.tenants import tenant_names
+
+log = logging.getLogger(__name__)
+
+# How far `ai.erasures` has been applied. It is in Redis so that it goes back together with the data.
+_APPLIED = "coatcheck:erasures-applied"
+_NO_WITNESS = Witness(0, exists=False)
+
+_NOTE_APPLIED = f"""{EVEN_WHEN_FULL}
+if not string.find(redis.call('INFO', 'replication'), ARGV[1], 1, true) then return 0 end
+redis.call('HSET', '{_APPLIED}', unpack(ARGV, 2))
+return 1
+"""
+# A tenant that is not there has the number 0. The script must not fail on one damaged tenant, or none would be served.
+_HOLD_BACK_IF_OLDER = f"""{EVEN_WHEN_FULL}
+local tenant, witnessed, new_version = ARGV[1], tonumber(ARGV[2]), ARGV[3]
+if redis.call('TYPE', tenant).ok ~= 'hash' then return {{'0', 0}} end
+local number = redis.call('HGET', tenant, 'changed')
+if not tonumber(number) then number = '1' end
+if tonumber(number) < witnessed and redis.call('HSETNX', tenant, 'held', 1) == 1 then
+  redis.call('HSET', tenant, 'version', new_version)
+end
+return {{number, redis.call('HEXISTS', tenant, 'held')}}
+"""
+
+
+class Comparison(NamedTuple):
+    held: list[str]
+    missing: list[str]
+    """Tenants that were created and never erased, and that Redis does not have."""
+    unwitnessed: dict[str, Witness]
+    """What the journal should say, where it says something else."""
+
+
+class RollbackGuard:
+    def __init__(self, primary: Primary, redis: Redis, journal: Journal) -> None:
+        """`redis` is a client whose connections do not wait for `admit`."""
+        self._primary = primary
+        self._redis = redis
+        self._journal = journal
+        self._comparing = asyncio.Lock()
+        self._admitting = asyncio.Lock()
+        self._admitted: Identity | None = None
+
+    async def admit(self) -> None:
+        """Returns once the server that is primary now has been compared with the journal."""
+        async with self._admitting:
+            while not (identity := self._primary.identity) or identity != self._admitted:
+                await self.compare()
+                self._admitted = identity
+
+    async def compare(self, names: Collection[str] | None = None) -> Comparison:
+        """Brings Redis in line with the journal, for these tenants or for all."""
+        async with self._comparing:
+            await self._journal.catch_up()
+            await self._repeat_erasures()
+            if names is None:
+                names = self._journal.highest.keys() | await tenant_names(self._redis)
+            witnessed = {name: self.witnessed(name) for name in sorted(names)}
+            version = secrets.token_hex(8)
+            calls = [(key(name, "tenant"), witness.number, version) for name, witness in witnessed.items()]
+            states = await run_each(self._redis, _HOLD_BACK_IF_OLDER, calls)
+        found = Comparison([], [], {})
+        for (name, witness), (number, is_held) in zip(witnessed.items(), states, strict=True):
+            stored = Witness(int(number), exists=number != b"0")
+            if is_held:
+                found.held.append(name)
+            if witness.exists and not stored.exists:
+                found.missing.append(name)
+            if (due := max(witness, stored)) != self._journal.last.get(name, _NO_WITNESS):
+                found.unwitnessed[name] = due
+        return found
+
+    def witnessed(self, name: str) -> Witness:
+        """As of the last comparison."""
+        return self._journal.highest.get(name, _NO_WITNESS)
+
+    async def witness(self, name: str) -> None:
+        """Returns once Kafka has the number of the tenant's last change."""
+        with reaching_redis():
+            number = await self._redis.hget(key(name, "tenant"), "changed")
+        if number:
+            await self._journal.witness({name: Witness(int(number), exists=True)})
+
+    async def witness_erased(self, name: str) -> None:
+        await self._journal.witness({name: Witness(self.witnessed(name).number + 1, exists=False)})
+
+    async def _repeat_erasures(self) -> None:
+        with reaching_redis():
+            stored: Any = await self._redis.hgetall(_APPLIED)
+        replication_id = self._primary.identity.replication_id if self._primary.identity else "unknown"
+        applied, ends = {int(number): int(offset) for number, offset in stored.items()}, self._journal.erasures_end
+        if all(applied.get(number, 0) == end for number, end in ends.items()):
+            return
+        is_complete = True
+        async for erasures in self._journal.erasures_since(applied):
+            try:
+                await apply_erasures(self._redis, erasures)
+            except CommandFailed as error:  # one tenant's damaged key must not keep all others from being served
+                log.error("an erasure cannot be applied", extra={"cause": error.message})
+                is_complete = False
+        if not is_complete:
+            return
+        # After a fail-over in between, the new primary may lack what we have just applied to the old one.
+        if not await run(self._redis, _NOTE_APPLIED, replication_id, *(part for pair in ends.items() for part in pair)):
+            await self._primary.locate()
+            await self._repeat_erasures()
