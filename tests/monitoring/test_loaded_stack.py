@@ -13,7 +13,7 @@ from tests.support.pipeline import said
 from tests.support.provider import Gate, completion, rejecting
 
 # Making this happen takes more directory entries than a test should load.
-STAYS_AT_ZERO = {"Tenants evicted"}
+STAYS_AT_ZERO = {"Tenants evicted", "Lost records"}
 
 
 def panel_queries():

@@ -51,11 +51,11 @@ def promote(replica):
 
 
 class Sentinel(Server):
-    """One that decides alone, a second after the primary has fallen silent."""
+    """One that decides alone, `down_after` seconds after the primary has fallen silent."""
 
     name = "Sentinel"
 
-    def __init__(self, directory, primary):
+    def __init__(self, directory, primary, down_after=1):
         super().__init__(directory, None)
         self.url = f"redis://:sentinel-secret@{LOOPBACK}:{self.port}"
         self.env = {
@@ -67,7 +67,7 @@ class Sentinel(Server):
             *(f"bind {LOOPBACK}", f"port {self.port}", "requirepass sentinel-secret", "locale-collate C"),
             f"sentinel monitor mymaster {LOOPBACK} {primary.port} 1",
             f"sentinel auth-pass mymaster {password_of(primary)}",
-            "sentinel down-after-milliseconds mymaster 1000",
+            f"sentinel down-after-milliseconds mymaster {down_after * 1000}",
             "sentinel failover-timeout mymaster 3000",
         ]
         (self.directory / "sentinel.conf").write_text("\n".join(settings) + "\n")

@@ -26,7 +26,7 @@ class ApplyChanges:
     message: type[Signed] = TenantChange
 
     def __init__(self, store: Store) -> None:
-        self._editor = store.editor
+        self._store = store
         self._refuse = Refuser(self.name, store)
         # A change that was dropped would leave someone unmasked, so it waits for Redis.
         self._retry = RedisRetry(self.name, math.inf)
@@ -35,14 +35,14 @@ class ApplyChanges:
         for record in chunk.records:
             try:
                 event = parse_message(self.message, record.key, record.value)
-                confirmation = {"changed": await self._retry(partial(self._apply, event))}
+                confirmation = await self._retry(partial(self._apply, event))
                 caller = Caller(event.id, event.tenant, event.reply_to)
                 chunk.send(record, caller.reply_to, event.tenant, response(caller, 200, body=confirmation))
             except Exception as error:
                 await self._refuse.all(chunk, [(record, as_refusal(error), caller_of(record.value))])
 
     async def _apply(self, event: Signed) -> dict[str, Any]:
-        return await self._editor.apply(
+        changed = await self._store.editor.apply(
             event.tenant,
             event if isinstance(event, Change) else Change(),
             tier=event.tier if isinstance(event, TierChange) else None,
@@ -50,6 +50,8 @@ class ApplyChanges:
             reason=event.reason,
             event_id=f"{self.topic} {event.id}",
         )
+        hold = (await self._store.tenants.get(event.tenant)).hold
+        return {"changed": changed} | ({"held_back": hold.message} if hold else {})
 
     def refuse(self, chunk: Chunk, record: Record, refusal: Refusal) -> None:
         self._refuse(chunk, record, refusal, caller_of(record.value))

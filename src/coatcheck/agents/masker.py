@@ -91,7 +91,8 @@ class Masker:
         claims: dict[Tenant, list[Claim]] = {tenant: [] for tenant in groups}
         for job in await self._within_quota(await advance(scanned, write), over_quota):
             claims[job.tenant] += job.masked.claims
-        outcomes = await self._store.handles.claim(claims, fresh=fresh)
+        async with self._store.writing():
+            outcomes = await self._store.handles.claim(claims, fresh=fresh)
 
         for tenant, group in groups.items():
             if tenant in outcomes:
@@ -134,7 +135,8 @@ class Masker:
                 for job in teachers:
                     job.refusal = quota_exceeded()
             elif teachers:
-                has_room = await self._store.knowledge.learn(tenant, set().union(*teachers.values()))
+                async with self._store.writing():
+                    has_room = await self._store.knowledge.learn(tenant, set().union(*teachers.values()))
                 for job in teachers:
                     job.has_taught = has_room
                     job.refusal = None if has_room else too_many_identifiers()

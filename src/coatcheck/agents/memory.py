@@ -49,7 +49,8 @@ async def record_deletions(store: Store, jobs: Sequence[RequestJob]) -> None:
 async def submit(store: Store, chunk: Chunk, jobs: Sequence[RequestJob]) -> None:
     """Sees masked jobs off. One whose tenant has just changed loses its `handles`, and must be masked again."""
     writes = {job: _write(job, job.memory) for job in jobs if isinstance(job.memory, Delete)}
-    revisions = dict(zip(writes, await store.documents.write(list(writes.values())), strict=True))
+    async with store.writing():
+        revisions = dict(zip(writes, await store.documents.write(list(writes.values())), strict=True))
     plans = {
         job: Plan.of(job, job.memory, revision)
         for job, revision in revisions.items()

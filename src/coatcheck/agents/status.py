@@ -1,6 +1,7 @@
 """A deployment at a glance, and what is wrong with it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -8,6 +9,7 @@ from coatcheck.agents.dead_letters import Selection, find_letters
 from coatcheck.engine.groups import GroupState, group_states
 from coatcheck.engine.topics import topic_faults
 from coatcheck.errors import CoatcheckError, Refusal
+from coatcheck.phrasing import count_of
 from coatcheck.settings import Settings
 from coatcheck.store.errors import CommandFailed
 from coatcheck.store.journal import JournalUnavailable
@@ -56,10 +58,23 @@ async def _look_at_kafka(settings: Settings, seen: Overview) -> None:
     if "is missing" in faults.values():
         return
     seen.stages = await group_states(settings.kafka, _INPUTS)
-    idle = {stage.partition("-")[0]: None for stage, state in seen.stages.items() if not state.workers}
-    seen.problems += [f"no worker runs the stage {stage}" for stage in idle]
+    for stage, state in seen.stages.items():
+        seen.problems += [fault for fault in _stage_faults(stage, state) if fault not in seen.problems]
     async for _, letter in find_letters(settings.kafka, Selection(since=datetime.now(UTC) - timedelta(days=1))):
         seen.dead_letters[letter.reason] += 1
+
+
+def _stage_faults(stage: str, state: GroupState) -> Iterator[str]:
+    topic, worker = _INPUTS[stage], stage.partition("-")[0]
+    remedy = "publish the changes again" if worker == "control" else "have services send again what went unanswered"
+    if not state.known:
+        yield f"Kafka does not tell the state of the stage {worker}: look at the brokers"
+    elif not state.workers:
+        yield f"no worker runs the stage {worker}"
+    if state.lost:
+        yield f"Kafka removed {count_of(state.lost, 'record')} from {topic} unread, for good: {remedy}"
+    if state.rewound or state.past_the_end:
+        yield f"{topic} was made anew or lost its last records, and any that were unread are gone: {remedy}"
 
 
 async def _look_at_redis(settings: Settings, seen: Overview) -> None:

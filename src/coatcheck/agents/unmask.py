@@ -16,6 +16,7 @@ from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
 from coatcheck.settings import Settings
+from coatcheck.store.memos import Handles, Memo
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant
@@ -59,7 +60,11 @@ class Unmask:
         while waiting:
             waiting, fresh = await self._retry(partial(self._look_up, waiting, fresh)), True
         if memos := [memo for job in jobs if not job.refusal and job.reply.final for memo in job.memos()]:
-            await self._retry(partial(self._store.memos.write, memos))
+            await self._retry(partial(self._write_memos, memos))
+
+    async def _write_memos(self, memos: list[tuple[Memo, Handles]]) -> None:
+        async with self._store.writing():
+            await self._store.memos.write(memos)
 
     def _read(self, job: ReplyJob) -> None:
         job.reply = reply = decode(MaskedReply, job.record.value)

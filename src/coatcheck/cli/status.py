@@ -21,7 +21,9 @@ async def status(as_json: AsJson = False) -> None:
         )
     else:
         if seen.stages:
-            print_table(["stage", "workers", "lag"], [(stage, *state) for stage, state in seen.stages.items()])
+            print_table(
+                ["stage", "workers", "lag"], [(name, each.workers, each.lag) for name, each in seen.stages.items()]
+            )
             letters = ", ".join(f"{count:,} {reason}" for reason, count in seen.dead_letters.most_common())
             print(printable(f"\nDead letters in the last day: {letters or 'none'}"))
         if seen.tenants is not None:

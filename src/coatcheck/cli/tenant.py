@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from coatcheck.shield.changes import Change
     from coatcheck.store.store import Store
 
-File = Annotated[Path, typer.Argument(help="The file, in UTF-8, or - for standard input.", readable=False)]
+File = Annotated[Path, typer.Argument(help="A workbook or a file in UTF-8, or - for standard input.", readable=False)]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print how the file is understood, and change nothing.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Replace what the tenant has. The default is to add to it.")]
 PhraseColumn = Annotated[str | None, typer.Option(metavar="HEADING", help="The column to read.")]
@@ -134,7 +134,7 @@ def load_directory(
         ),
     ] = None,
 ) -> None:
-    """Add or update people, from CSV, JSON, JSON Lines or TOML."""
+    """Add or update people, from CSV, Excel, JSON, JSON Lines or TOML."""
     from coatcheck.imports.headings import chosen_roles
     from coatcheck.imports.people import read_directory
 
@@ -152,7 +152,7 @@ def load_vocabulary(
     replace: Replace = False,
     column: PhraseColumn = None,
 ) -> None:
-    """Add phrases that are not people, from a list, CSV, JSON or TOML."""
+    """Add phrases that are not people, from a list, CSV, Excel, JSON or TOML."""
     from coatcheck.imports.phrases import read_phrases
 
     reader = partial(read_phrases, purpose="vocabulary", replace=replace, column=column)
@@ -169,7 +169,7 @@ def load_hidden_terms(
     replace: Replace = False,
     column: PhraseColumn = None,
 ) -> None:
-    """Add terms to mask, from a list, CSV, JSON or TOML."""
+    """Add terms to mask, from a list, CSV, Excel, JSON or TOML."""
     from coatcheck.imports.phrases import read_phrases
 
     reader = partial(read_phrases, purpose="hidden_terms", replace=replace, column=column)
@@ -180,7 +180,7 @@ def load_hidden_terms(
 def load_data_map(
     name: str, file: File, actor: Actor, reason: Reason = None, dry_run: DryRun = False, replace: Replace = False
 ) -> None:
-    """Add tables' kinds and fields' classes, from CSV, JSON or TOML."""
+    """Add tables' kinds and fields' classes, from CSV, Excel, JSON or TOML."""
     from coatcheck.imports.data_maps import read_data_map
 
     _load(name, file, partial(read_data_map, replace=replace), actor, reason, dry_run)

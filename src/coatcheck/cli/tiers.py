@@ -20,7 +20,7 @@ async def set_tier(name: str, tier: Tier, actor: Actor, reason: Reason = None) -
 
 @asynchronous
 async def import_tenants(
-    file: Annotated[Path, typer.Argument(help="CSV, JSON or TOML with tenant, installed and, if chosen, tier.")],
+    file: Annotated[Path, typer.Argument(help="CSV, Excel, JSON or TOML with tenant, installed and, if chosen, tier.")],
     actor: Actor,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print each tenant's tier.")] = False,
 ) -> None:

@@ -1,5 +1,6 @@
 """Connecting to Redis's primary, wherever it is at the moment."""
 
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, Self
@@ -8,6 +9,7 @@ from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Connection, Redis, Sentinel
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
+from redis.asyncio.sentinel import MasterNotFoundError
 from redis.backoff import NoBackoff
 
 from coatcheck.errors import CoatcheckError
@@ -16,6 +18,9 @@ from coatcheck.store.errors import NotThePrimary, StoreUnavailable, reaching_red
 
 Admission = Callable[[], Awaitable[None]]
 """Runs before a new connection carries its first command."""
+
+
+_FAIL_OVER_SECONDS = 6
 
 
 class Identity(NamedTuple):
@@ -30,6 +35,8 @@ class Primary:
 
     def __init__(self, settings: RedisSettings) -> None:
         self.identity: Identity | None = None
+        self._replicas, self._replicas_seen_at = 0, 0.0
+        self._last_address: tuple[str, int] | None = None
         self._name = settings.sentinel.primary
         self._options = _connection_options(settings)
         self._sentinel = _sentinel(settings, self._options) if settings.sentinel.servers else None
@@ -61,8 +68,39 @@ class Primary:
         return BlockingConnectionPool(**options)
 
     async def address(self) -> tuple[str, int] | None:
-        """None unless Sentinels name it."""
-        return await self._sentinel.discover_master(self._name) if self._sentinel else None
+        """None unless Sentinels name it. While they cannot, the last one is worth a try."""
+        if self._sentinel:
+            try:
+                self._last_address = await self._sentinel.discover_master(self._name)
+            except MasterNotFoundError:
+                if not self._last_address:
+                    raise
+        return self._last_address
+
+    def meet(self, info: dict[str, str]) -> Identity:
+        """Takes note of what a new connection has found."""
+        identity = Identity(info.get("run_id", ""), info.get("master_replid", ""))
+        replicas, now = int(info.get("connected_slaves", 0)), time.monotonic()
+        is_same_server = self.identity and self.identity.run_id == identity.run_id
+        if not is_same_server or replicas >= self._replicas or now > self._replicas_seen_at + _FAIL_OVER_SECONDS:
+            self._replicas, self._replicas_seen_at = replicas, now
+        self.identity = identity
+        return identity
+
+    @asynccontextmanager
+    async def writing(self, redis: Redis) -> AsyncIterator[None]:
+        """Fails if the writes inside may have gone to a server that is being replaced, so that they are repeated.
+
+        A planned fail-over promotes a replica first, and tells the old primary seconds later. All that the old one
+        notices meanwhile is that a replica has left. So for those seconds, its writes do not count.
+        """
+        identity, replicas = self.identity, self._replicas
+        yield
+        if replicas:
+            with reaching_redis():
+                info = await redis.info("replication")
+            if self.identity != identity or info.get("connected_slaves", 0) < replicas:
+                raise StoreUnavailable("may be failing over, as a replica has left it")
 
 
 class _ToPrimary:
@@ -92,7 +130,7 @@ class _ToPrimary:
         info = dict(line.split(":", 1) for line in lines if ":" in line)
         if info.get("role") == "slave":
             raise NotThePrimary
-        self.identity = self.primary.identity = Identity(info.get("run_id", ""), info.get("master_replid", ""))
+        self.identity = self.primary.meet(info)
         if self.admission:
             await self.admission()
             if self.identity != self.primary.identity:

@@ -1,7 +1,7 @@
 """All that coatcheck keeps in Redis."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Self
 
 from redis.asyncio import Redis
@@ -71,6 +71,10 @@ class Store:
             guard = RollbackGuard(primary, unguarded, journal)
             async with primary.client(guard.admit if for_requests else None) as redis:
                 yield cls(settings, keys, primary, redis, journal, guard)
+
+    def writing(self) -> AbstractAsyncContextManager[None]:
+        """For writes that must outlast a planned fail-over."""
+        return self.primary.writing(self.redis)
 
     async def info(self, *sections: str) -> dict[str, Any]:
         with reaching_redis():
