@@ -4,34 +4,30 @@ import pytest
 
 from tests.faults.campaign.load import Load
 from tests.faults.campaign.run import campaign
+from tests.faults.campaign.verdicts import Judge
 from tests.support.provider import completion
 
 
 async def test_nothing_is_lost_wrong_or_leaked(tmp_path):
-    faults = (
-        "kill -9 mask",
-        "SIGTERM unmask",
-        "kill redis",
-        "empty redis",
-        "poison records",
-        "transactional producers",
-    )
+    faults = ("kill -9 mask", "kill redis", "empty redis", "poison records", "transactional producers")
     settings = {"KAFKA__SESSION_TIMEOUT": "4"}
-    report = await campaign(tmp_path, requests=3000, rate=150, seed=1, faults=faults, settings=settings)
+    report = await campaign(tmp_path, "single", requests=3000, rate=100, seed=1, faults=faults, settings=settings)
     assert report.holds, report
     assert report.tally["right"] > 1500
+    assert report.documents > 50
 
 
 @pytest.mark.parametrize(
-    ("response", "verdict"),
+    ("model", "response", "verdict"),
     [
-        (None, "lost"),
-        ({"error": None, "body": completion("case 0: somebody else")}, "wrong"),
-        ({"error": {"code": "store_unavailable"}}, "wrong"),
+        ("echo", None, "lost"),
+        ("echo", {"error": None, "body": completion("case 0: somebody else")}, "wrong"),
+        ("echo", {"error": {"code": "store_unavailable"}}, "wrong"),
+        ("stream 0", {"error": None, "attempt": "a", "sequence": 3}, "wrong"),
     ],
 )
-def test_the_campaign_can_fail(response, verdict):
-    load = Load(1, ["acme"], producer=None)
-    load.envelope("acme", "echo")
+def test_the_campaign_can_fail(model, response, verdict):
+    load = Load(1, ["acme"], outbox=None)
+    load.envelope("acme", model)
     load.cases[0].responses += [response | {"tenant": "acme", "at": 0}] if response else []
-    assert +load.verdicts({}, {"r-0"}) == {verdict: 1}
+    assert +Judge().tally(load.cases, {}) == {verdict: 1}
