@@ -15,7 +15,7 @@ from bench.stages import stages
 
 WITHOUT_SERVERS = (directory, floods, chat)
 WITH_SERVERS = (
-    *(stages, latency, pressure.scaling, pressure.largest, pressure.tenants),
+    *(stages, latency, pressure.scaling, pressure.largest, pressure.tables, pressure.tenants),
     *(traffic.in_flight, traffic.streams, traffic.flood, traffic.sdk_route, rebuild, commands),
 )
 ONLY_BY_NAME = (pressure.backlog, pressure.soak)

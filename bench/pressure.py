@@ -3,11 +3,16 @@
 import asyncio
 import os
 import time
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
 
 import orjson
+from aiokafka.partitioner import murmur2
 
-from bench.rig import chat, envelope, megabytes, p50, paced, per_cpu_second, reach, report
+from bench.rig import chat, envelope, megabytes, p50, p99, paced, per_cpu_second, reach, report
 from coatcheck import Client
+from coatcheck.engine.topics import topic_specs
 from coatcheck.shield.changes import Change
 from coatcheck.store.connection import key
 from coatcheck.wire.envelope import MAX_REQUEST_BYTES
@@ -57,6 +62,37 @@ async def largest(rig):
         report(
             "the longest hold-up of another tenant, median of 5", f"{p50(delays):.0f} ms", f"worst {max(delays):.0f} ms"
         )
+
+
+async def tables(rig):
+    """Ten tables of 3.9 MB from one tenant, beside quiet tenants on its partition and on another."""
+    with rig.workers(*STAGES) as workers:
+        heavy, topic = await rig.tenant(), await rig.reply_topic()
+        quiet = {}
+        while len(quiet) < 2:
+            name = await rig.tenant()
+            quiet["its" if _partition_of(name) == _partition_of(heavy) else "another"] = name
+        async with AsyncExitStack() as stack:
+            clients = [await stack.enter_async_context(Client(name, settings=rig.settings)) for name in quiet.values()]
+            gained = await stack.enter_async_context(rig.counting(topic))
+
+            async def call(client):
+                assert (await client.request("openai.chat", chat("Hello"))).status == 200
+
+            async def beside(seconds):
+                return await asyncio.gather(*(paced(partial(call, client), 20, seconds) for client in clients))
+
+            await beside(2)
+            for shape, table in _TABLES.items():
+                request, before, started = envelope(heavy, table(), reply_to=topic), await gained(), time.monotonic()
+                sending = asyncio.create_task(_send_ten(rig, heavy, request))
+                times = [[] for _ in clients]
+                while await gained() < before + 10:
+                    times = [old + new for old, new in zip(times, await beside(3), strict=True)]
+                await sending
+                report(f"ten tables of {shape}", f"{time.monotonic() - started:.0f} s", _high_water(workers))
+                for place, each in zip(quiet, times, strict=True):
+                    report(f"  a tenant on {place} partition, p99", f"{p99(each):.0f} ms", f"worst {max(each):.0f} ms")
 
 
 async def tenants(rig):
@@ -110,6 +146,37 @@ async def soak(rig):
             for minute in range(2, 21, 2):
                 await paced(call, 100, 120)
                 report(f"after {minute} minutes", _memory(workers))
+
+
+def _table(header, row):
+    rows = "".join(row(number) for number in range(3_900_000 // (len(row(10_000)) + 1)))
+    return header + rows
+
+
+_TABLES = {
+    "contacts": partial(
+        _table,
+        "name,email,phone\n",
+        lambda at: f"Ilka Brand{_word(at % 500)},user{at % 9000}@example.org,+44 20 7946 {at % 1000:04}\n",
+    ),
+    "short cells": partial(_table, "name,password\n", lambda at: f"Jan Berg,x{at % 1000:03}\n"),
+}
+
+
+async def _send_ten(rig, tenant, request):
+    for _ in range(10):
+        await rig.producer.send_and_wait("ai.requests", request, tenant.encode())
+
+
+def _partition_of(tenant):
+    return (murmur2(tenant.encode()) & 0x7FFFFFFF) % topic_specs()["ai.requests"].partitions
+
+
+def _high_water(workers):
+    """The most memory that each worker has ever held, as Linux counts it."""
+    statuses = {worker.stages[0]: Path(f"/proc/{worker.pid}/status").read_text() for worker in workers}
+    peaks = {stage: int(status.partition("VmHWM:")[2].split()[0]) for stage, status in statuses.items()}
+    return ", ".join(f"{stage} {kibibytes / 1024:.0f} MiB" for stage, kibibytes in peaks.items())
 
 
 def _word(number):
