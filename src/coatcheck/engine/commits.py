@@ -4,6 +4,7 @@ aiokafka's own calls retry without end, wait behind a rebalance, and take a coor
 that has no offsets. These make one attempt, on connections of their own.
 """
 
+import asyncio
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, Self
@@ -85,9 +86,13 @@ class Commits:
     @asynccontextmanager
     async def _coordinator_of(self, group: str) -> AsyncIterator[int]:
         try:
-            if group not in self._coordinators:
-                self._coordinators[group] = await self._admin.find_coordinator(group)
-            yield self._coordinators[group]
+            if (node := self._coordinators.get(group)) is None:
+                node = await self._admin.find_coordinator(group)
+            yield node
+            self._coordinators[group] = node
+        except asyncio.CancelledError:
+            self._coordinators.pop(group, None)
+            raise
         except (KafkaError, OSError) as error:
             self._coordinators.pop(group, None)
             cause = type(error)

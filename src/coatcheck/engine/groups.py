@@ -23,7 +23,7 @@ class GroupState(NamedTuple):
     rewound: bool = False
     """In the last day, a worker found that the topic was made anew or had lost its last records."""
     past_the_end: bool = False
-    """The same has happened, and no worker has gone back yet. `lag` counts the records that it will find."""
+    """The group's offset lies beyond a partition's end, for the same reasons. The next worker goes back."""
     offline: int = 0
     """Partitions without a leader, which the other figures leave out."""
     known: bool = True
@@ -57,16 +57,12 @@ async def _state(commits: Commits, lookup: Lookup, group: str, topic: str) -> Gr
     found = await commits.read(group, online)
     inherited = await Handover(commits, group).inherit({each: found.get(each, (0, "")) for each in online})
     extents = await lookup.extents(online)
-    bookmarks = {partition: progress.bookmark for partition, progress in inherited.items() if progress.bookmark}
-    new_from = await lookup.divergences(bookmarks, extents)
-    lag = lost = 0
+    lag, lost, past_the_end = 0, 0, False
     for partition, progress in inherited.items():
         start, end = extents[partition]
-        if progress.finished.first_missing() > end:
-            new_from.setdefault(partition, end if progress.bookmark else start)
-        progress.finished.remove(new_from.get(partition, end), end)
+        past_the_end |= progress.finished.first_missing() > end
         lost += progress.losses.recent().records + progress.skip_removed(start)
         lag += progress.finished.count_missing(start, end)
     rewound = any(progress.losses.recent().rewound for progress in inherited.values())
     offline = len(has_leader) - len(online)
-    return GroupState(await commits.count_members(group), lag, lost, rewound, bool(new_from), offline)
+    return GroupState(await commits.count_members(group), lag, lost, rewound, past_the_end, offline)

@@ -9,7 +9,7 @@ each owner takes the lowest that the partition's other holders leave free, so th
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from aiokafka import TopicPartition
@@ -27,7 +27,7 @@ class Handover:
     def __init__(self, commits: Commits, group: str) -> None:
         self._commits = commits
         self._group = group
-        self._given_up: dict[Progress, TopicPartition] = {}
+        self._reported: dict[Progress, TopicPartition] = {}
         self._reporting = asyncio.Lock()
 
     async def inherit(self, committed: Mapping[TopicPartition, Commit]) -> dict[TopicPartition, Progress]:
@@ -42,12 +42,13 @@ class Handover:
             for partition, (offset, _) in committed.items()
         }
 
-    def give_up(self, partition: TopicPartition, progress: Progress) -> None:
-        """Reports on `progress` until it has nothing in hand."""
-        self._given_up[progress] = partition
+    def report_on(self, partition: TopicPartition, progress: Progress) -> None:
+        """Until it has nothing in hand."""
+        self._reported[progress] = partition
 
-    def take_back(self, progress: Progress) -> None:
-        self._given_up.pop(progress, None)
+    def stop_reporting(self, on: Iterable[Progress]) -> None:
+        for progress in on:
+            self._reported.pop(progress, None)
 
     async def keep_reporting(self) -> None:
         while True:
@@ -57,12 +58,12 @@ class Handover:
     async def report(self) -> bool:
         """Returns whether Kafka took all reports."""
         async with self._reporting:
-            slots = {progress.slot for progress in self._given_up}
+            slots = {progress.slot for progress in self._reported}
             return all(await asyncio.gather(*map(self._report_in, slots)))
 
     async def close(self) -> None:
         """The last report, which returns whatever is still in hand."""
-        for progress in self._given_up:
+        for progress in self._reported:
             progress.in_hand.clear()
         while not await self.report():
             await asyncio.sleep(_INTERVAL)
@@ -82,15 +83,14 @@ class Handover:
                             progress.hear(holder, reports.get(partition, Report()), seconds, patience)
 
     async def _report_in(self, slot: int) -> bool:
-        due = {partition: progress for progress, partition in self._given_up.items() if progress.slot == slot}
+        due = {partition: progress for progress, partition in self._reported.items() if progress.slot == slot}
         last = [progress for progress in due.values() if not progress.in_hand]
         reports = {partition: (_NO_OFFSET, progress.report()) for partition, progress in due.items()}
         try:
             await self._commits.write(self._group_of(slot), reports, Member())
         except KafkaError:
             return False
-        for progress in last:
-            self.take_back(progress)
+        self.stop_reporting(progress for progress in last if not progress.in_hand)
         return True
 
     async def _read(self, slot: int, partitions: list[TopicPartition]) -> dict[TopicPartition, Report]:

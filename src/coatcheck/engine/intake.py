@@ -90,8 +90,8 @@ class Intake:
         for progress in self._owned.values():
             progress.lost = True
 
-    async def leave(self) -> None:
-        await self.membership.leave()
+    async def disconnect(self) -> None:
+        """Leaves the group, so that the others take the partitions without waiting for our session to end."""
         await self._consumer.stop()
 
     async def commit(self) -> None:
@@ -169,7 +169,7 @@ class Intake:
         # During a rebalance, or behind a record that has come back, these are fetched again after a seek.
         if not self.assigned or (progress := self._owned[partition]).must_seek:
             return
-        now = time.monotonic()
+        now, progress.starts_a_fetch = time.monotonic(), True
         for raw in batch:
             if progress.admit(raw.offset, raw.timestamp):
                 place = raw.topic, raw.partition, raw.offset, raw.timestamp

@@ -63,7 +63,8 @@ class LogWatch:
             self.ends[partition] = end
             if marks := gone.get(partition):
                 # What was read after the pause that followed the last of them is from the new log.
-                old_until = max(progress.unchecked.get(mark, BEYOND_ALL) for mark in marks)
+                pauses = progress.unchecked
+                old_until = max(pauses[mark].offset if mark in pauses else BEYOND_ALL for mark in marks)
                 self._rewind(partition, progress, 0 if partition in made_anew else min(marks.values()), old_until)
             elif partition in made_anew and not bookmarks[partition]:
                 self._rewind(partition, progress, 0, BEYOND_ALL)

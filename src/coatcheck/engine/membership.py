@@ -54,9 +54,14 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
                 try:
                     await self._commits.write(self.group, due, self._member)
                 except KafkaError:
+                    # The group may be putting us out, and a report needs no membership.
+                    for partition, progress in self.owned.items():
+                        self.handover.report_on(partition, progress)
                     return False
                 self._committed |= due
                 self._ever_committed.update(due)
+            if self.active.is_set():
+                self.handover.stop_reporting(self.owned.values())
             return True
 
     async def dropped_commits(self) -> set[TopicPartition]:
@@ -112,7 +117,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             self._taking_over = None
         for partition, progress in self.owned.items():
             if progress.in_hand:
-                self.handover.give_up(partition, progress)
+                self.handover.report_on(partition, progress)
         # The next owner starts from these two. If Kafka takes neither in time, it repeats a little.
         with suppress(TimeoutError):
             async with asyncio.timeout(_GOODBYE_SECONDS):
@@ -120,12 +125,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
                     await asyncio.sleep(_RETRY_PAUSE)
 
     async def _commit_goodbye(self) -> bool:
-        if await self.commit(leaving=True):
-            return True
-        # The group may have put us out. A report needs no membership.
-        for partition, progress in self.owned.items():
-            self.handover.give_up(partition, progress)
-        return await self.handover.report()
+        return await self.commit(leaving=True) or await self.handover.report()
 
     async def _take_over(self, assigned: set[TopicPartition], member: Member) -> None:
         while True:
@@ -153,7 +153,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         inherited = await self.handover.inherit({each: commits[each] for each in assigned - kept.keys()})
         for partition, progress in self.owned.items():
             if partition in kept:
-                self.handover.take_back(progress)
+                self.handover.stop_reporting([progress])
                 progress.must_seek = True
             else:
                 progress.lost = True

@@ -15,6 +15,7 @@ from coatcheck.engine.offsets import Offsets
 _MAX_SUSPECTS = 8
 _STARTS_BEFORE_CARE = 4
 _STRIKES_FOR_POISON = 2
+_MOST_UNCHECKED = 3
 _PAUSE_MS = 250
 """A broker's crash or a topic's deletion leaves at least this long between two records."""
 
@@ -45,8 +46,10 @@ class Progress:
         """One of those that the stage is handling in their order, and not on the side."""
         self.loans: dict[str, Loan] = {}
         self.bookmark = inherited.bookmark
-        self.unchecked: dict[Bookmark, int] = {}
-        """The last record before each pause in the log, with the offset that was read after it."""
+        self.unchecked: dict[Bookmark, Bookmark] = {}
+        """Records between which the log may have been cut: the last before a pause, and the first after it."""
+        self.starts_a_fetch = True
+        """Only between two fetches can the log have changed."""
         self.losses = inherited.losses
         self._borrow(inherited, list(reports))
         self.next_offset = self.first_wanted()
@@ -95,9 +98,10 @@ class Progress:
             self.pass_to(offset)
         self.next_offset = offset + 1
         if not self.bookmark or offset > self.bookmark.offset:
-            if self.bookmark and abs(timestamp - self.bookmark.timestamp) > _PAUSE_MS:
-                self.unchecked[self.bookmark] = offset
-            self.bookmark = Bookmark(offset, timestamp)
+            before, self.bookmark = self.bookmark, Bookmark(offset, timestamp)
+            if self.starts_a_fetch and before:
+                self._note_pause(before, self.bookmark)
+            self.starts_a_fetch = False
         if offset in self.finished or self._is_taken(offset):
             return False
         self.fetched.add(offset)
@@ -195,6 +199,16 @@ class Progress:
             offsets = {offset for start, end in ranges for offset in range(start, end) if offset not in self.finished}
             if offsets:
                 self.loans[report.holder] = Loan(note.holders[report.holder], offsets, report)
+
+    def _note_pause(self, before: Bookmark, after: Bookmark) -> None:
+        def length(start: Bookmark) -> int:
+            return abs(self.unchecked[start].timestamp - start.timestamp)
+
+        if abs(after.timestamp - before.timestamp) > _PAUSE_MS:
+            self.unchecked[before] = after
+        # Each costs a look at the log. The first may span a change of owner, and an outage is among the longest.
+        if len(self.unchecked) > _MOST_UNCHECKED:
+            del self.unchecked[min(list(self.unchecked)[1:], key=length)]
 
     def _is_taken(self, offset: int) -> bool:
         if offset in self.fetched:

@@ -33,6 +33,7 @@ class Runner:
         self._interrupts: dict[Chunk, asyncio.Timeout] = {}
         self._handling_since: float | None = None
         self._stopping = False
+        self._disconnecting: asyncio.Task[None] | None = None
         self._records = metrics.RECORDS.labels(stage.name)
         self._seconds = metrics.STAGE_SECONDS.labels(stage.name)
         metrics.STAGE_READY.labels(stage.name).set_function(lambda: intake.assigned)
@@ -73,22 +74,28 @@ class Runner:
         self.intake.step_aside(records)
         self._handling_since = None
 
-    async def leave(self) -> None:
-        """Takes no more records, and gives the partitions up. Work that has begun goes on."""
+    async def stop(self, grace: float) -> None:
+        """Gives the partitions up at once, and the work that has begun `grace` seconds."""
+        deadline = time.monotonic() + grace
         self._stopping = True
         self.intake.close()
         for task in self._reading:
             task.cancel()
-        await self._await_work(_QUICK_WORK)
-        await self.intake.leave()
-
-    async def drain(self, grace: float) -> None:
-        """Gives the work in hand `grace` seconds. A failure in it ends the wait."""
-        await self._await_work(grace)
+        await self._await_work(min(grace, _QUICK_WORK))
+        await self.intake.membership.leave()
+        self._disconnecting = asyncio.create_task(self.intake.disconnect())
+        await self._await_work(deadline - time.monotonic())
         for task in (*self._chores, *self._work):
             task.cancel()
         if self.failure.done():
             await self.failure
+
+    async def say_goodbye(self) -> None:
+        """After `stop`: leaves what is unfinished to the next owner. Waits for as long as Kafka is away."""
+        await self.intake.membership.handover.close()
+        if self._disconnecting:
+            # aiokafka lets a CancelledError of its own escape when it stops just after a failed fetch.
+            await asyncio.gather(self._disconnecting, return_exceptions=True)
 
     async def _await_work(self, seconds: float) -> None:
         with suppress(TimeoutError):

@@ -68,12 +68,10 @@ async def serve(
 
         log.info("stopping")
         connections = stack.pop_all()
-        leaving = asyncio.gather(*(runner.leave() for runner in runners))
-        await asyncio.gather(*(runner.drain(settings.shutdown_grace) for runner in runners))
+        await asyncio.gather(*(runner.stop(settings.shutdown_grace) for runner in runners))
         try:
             async with asyncio.timeout(_GOODBYE_SECONDS):
-                await leaving
-                await asyncio.gather(*(runner.intake.membership.handover.close() for runner in runners))
+                await asyncio.gather(*(runner.say_goodbye() for runner in runners))
                 await connections.aclose()
         except TimeoutError:
             log.warning("Kafka did not answer the goodbye; unfinished records will be delivered again")
