@@ -172,7 +172,7 @@ async def test_restarting_mask_and_unmask_mid_backlog_repeats_nothing(wire, work
     texts, old = {}, workers.shield
     workers.shield = workers.start(old.stages)
     while old.child.running:
-        texts |= await publish_addresses(wire, tenant, model, 20)
+        texts |= await publish_addresses(wire, tenant, model, 3)
         if workers.shield.is_ready():
             texts |= await publish_addresses(wire, tenant, model, 1000)
             await asyncio.to_thread(old.stop)
