@@ -110,6 +110,24 @@ def test_the_page_has_the_true_defaults(tmp_path):
     assert [line for line in defaults if load(tmp_path, provider + line) != unset] == []
 
 
-def test_the_pages_example_loads(tmp_path):
-    [example] = re.findall("```toml\n(.+?)```", PAGE.read_text(), re.DOTALL)
-    assert load(tmp_path, example).providers
+def test_the_pages_examples_load(tmp_path):
+    general, topics = re.findall("```toml\n(.+?)```", PAGE.read_text(), re.DOTALL)
+    assert load(tmp_path, general).providers
+    assert load(tmp_path, topics).kafka.topics["*"].config == {"max.message.bytes": "8388608"}
+
+
+@pytest.mark.parametrize(
+    ("kafka", "named"),
+    [
+        ("sasl_mechanism = 'oauthbearer'", "oauth.token_url"),
+        ("oauth.token_url = 'https://a'", "client_id"),
+        (
+            "sasl_mechanism = 'oauthbearer'\noauth = {token_url = 'http://a', client_id = 'b', client_secret = 'c'}",
+            "https://",
+        ),
+        ("topics.'ai.audit'.config.retention.ms = 1", "needs quotes"),
+    ],
+)
+def test_half_a_kafka_setting_is_named(tmp_path, kafka, named):
+    with pytest.raises(CoatcheckError, match=named):
+        load(tmp_path, f"[kafka]\n{kafka}")

@@ -34,7 +34,12 @@ PREFIX = "COATCHECK_"
 CONFIG_VARIABLE = "COATCHECK_CONFIG"
 DEFAULT_CONFIG = Path("coatcheck.toml")
 
-_ALTERNATIVES = [("master_key", "master_key_file"), ("password", "password_file"), ("key_env", "key_file")]
+_ALTERNATIVES = [
+    ("master_key", "master_key_file"),
+    ("password", "password_file"),
+    ("key_env", "key_file"),
+    ("client_secret", "client_secret_file"),
+]
 _IN_ANY_CASE = BeforeValidator(lambda word: str(word).upper())
 
 
@@ -84,6 +89,12 @@ def _hosts_and_ports(given: object) -> str:
     return ",".join(servers)
 
 
+def _as_kafka_writes_it(value: object) -> str:
+    if not isinstance(value, str | int | float):
+        raise ValueError('should be a number or a string; a key with dots needs quotes, as in "retention.ms"')
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 Addresses = Annotated[str, BeforeValidator(_hosts_and_ports)]
 
 
@@ -114,20 +125,74 @@ class Server(Account):
         return self
 
 
+class OAuthSettings(Section):
+    """Where the tokens for OAUTHBEARER come from: a token endpoint, or a file that something else keeps fresh."""
+
+    token_url: HttpUrl | None = None
+    client_id: str | None = None
+    client_secret: SecretStr | None = None
+    client_secret_file: FilePath | None = None
+    scope: str | None = None
+    ca_file: FilePath | None = None
+    token_file: FilePath | None = None
+    extensions: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _one_whole_source(self) -> Self:
+        given = [self.token_url, self.client_id, self.client_secret or self.client_secret_file]
+        if any(given) and not all(given):
+            raise ValueError("token_url, client_id and client_secret (or client_secret_file) go together")
+        if self.token_url and self.token_file:
+            raise ValueError("token_url and token_file are both set; keep one")
+        return self
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.token_url or self.token_file)
+
+    def read_client_secret(self) -> str | None:
+        return _secret(self.client_secret, self.client_secret_file, "kafka.oauth.client_secret_file")
+
+    def read_token(self) -> str | None:
+        return _secret(None, self.token_file, "kafka.oauth.token_file")
+
+
+class TopicSettings(Section):
+    """What an operator wants of a topic, in place of what `topics/topics.toml` says."""
+
+    partitions: PositiveInt | None = None
+    replicas: PositiveInt | None = None
+    config: dict[str, Annotated[str, BeforeValidator(_as_kafka_writes_it)]] = {}
+    omit: list[str] = []
+    """Keys that coatcheck must not set, as the service refuses them."""
+
+
 class KafkaSettings(Server):
     section = "kafka"
 
     servers: Addresses = "localhost:9092"
     tls: bool | None = None
     """Unset, TLS is on as soon as there is a certificate or a password to protect."""
-    sasl_mechanism: Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], _IN_ANY_CASE] | None = None
+    sasl_mechanism: (
+        Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"], _IN_ANY_CASE] | None
+    ) = None
     session_timeout: PositiveFloat = 8
+    oauth: OAuthSettings = OAuthSettings()
+    topics: dict[str, TopicSettings] = {}
+    """By name. `*` stands for all."""
 
     @model_validator(mode="after")
     def _whole_credentials(self) -> Self:
-        given = [self.sasl_mechanism, self.username, self.password or self.password_file]
-        if any(given) and not all(given):
+        given = [self.username, self.password or self.password_file]
+        if (self.sasl_mechanism == "OAUTHBEARER") != self.oauth.is_set:
+            raise ValueError("sasl_mechanism OAUTHBEARER and oauth.token_url (or oauth.token_file) go together")
+        if self.oauth.is_set:
+            if any(given):
+                raise ValueError("OAUTHBEARER takes no username or password, but oauth.client_id and its secret")
+        elif any([self.sasl_mechanism, *given]) and not all([self.sasl_mechanism, *given]):
             raise ValueError("sasl_mechanism, username and password (or password_file) go together")
+        if self.oauth.token_url and self.oauth.token_url.scheme != "https" and self.tls is not False:
+            raise ValueError("oauth.token_url should start with https://, unless tls is false")
         if self.tls is False and (self.ca_file or self.cert_file):
             raise ValueError("tls is false, but certificates are given")
         return self
@@ -295,7 +360,9 @@ def _hint(error: ValidationError) -> str:
     if len(given) > 1 and given[-1] in Settings.model_fields:
         return f"; {given[-1]} is in no section, so in a file it goes above the first"
     # The user's own names take no part in the likeness, and are not repeated.
-    path = ".".join("NAME" if at and given[at - 1] in ("providers", "tenants") else s for at, s in enumerate(given))
+    path = ".".join(
+        "NAME" if at and given[at - 1] in ("providers", "tenants", "topics") else s for at, s in enumerate(given)
+    )
     close = get_close_matches(path, [*setting_names(), *Settings.model_fields], n=1, cutoff=0.7)
     return f"; did you mean {close[0]}?" if close else ""
 

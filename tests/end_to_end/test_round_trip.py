@@ -149,7 +149,8 @@ async def test_trace_context_passes_from_request_to_response(wire, client, model
     traceparent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
     response = await client.request("openai.chat", model.chat("hello"), headers={"traceparent": traceparent})
     await wire.await_responses([response.id])
-    assert wire.headers[response.id] == {"traceparent": traceparent.encode()}
+    assert wire.headers[response.id].keys() == {"traceparent", "coatcheck-correlation"}
+    assert wire.headers[response.id]["traceparent"] == traceparent.encode()
 
 
 async def test_the_client_drops_duplicates_and_other_tenants_responses(wire, client, provider):

@@ -15,6 +15,7 @@ import coatcheck
 from coatcheck.local.echo_replies import messages_events, responses_events
 from coatcheck.local.ports import free_port
 from coatcheck.settings import Settings
+from coatcheck.wire.envelope import Failure, Response
 from tests.support.pipeline import until
 from tests.support.provider import DONE, HANG_UP, Gate, Pause, chunk, rejecting, streaming
 from tests.support.sdks import user
@@ -182,3 +183,19 @@ def test_a_forked_child_and_its_parent_both_work_and_exit_quietly(stack, sdks, b
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FORKING, sdks.tenant, bypass.url]
     done = subprocess.run(command, env=os.environ | stack.env, capture_output=True, text=True, timeout=60)
     assert (done.stdout.split(), done.stderr, done.returncode) == (["before", "child", "parent"], "", 0)
+
+
+def test_a_retry_by_the_sdk_keeps_the_first_attempts_id(sdks, model, monkeypatch):
+    ids, request = [], coatcheck.Client.request
+
+    async def refused_at_first(client, *arguments, **options):
+        ids.append(options["id"])
+        if len(ids) > 1:
+            return await request(client, *arguments, **options)
+        error = Failure(code="store_unavailable", message="Redis is away", retryable=True)
+        return Response(id=options["id"], tenant=client.tenant, status=503, body=None, error=error, anonymization=None)
+
+    monkeypatch.setattr(coatcheck.Client, "request", refused_at_first)
+    gpt = sdks.gpt()
+    assert [said(gpt, model, text) for text in ("one", "two")] == ["one", "two"]
+    assert ids[0] == ids[1] != ids[2]

@@ -1,13 +1,16 @@
 """A deployment at a glance, and what is wrong with it."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from aiokafka.errors import KafkaError
+
 from coatcheck.agents.dead_letters import Selection, find_letters
+from coatcheck.engine.diagnosis import diagnose
 from coatcheck.engine.groups import GroupState, group_states
-from coatcheck.engine.topics import topic_faults
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.phrasing import count_of
 from coatcheck.settings import Settings
@@ -19,6 +22,7 @@ from coatcheck.store.tenants import Tenant, lost_tenant
 from coatcheck.store.vectors import no_vector_sets
 from coatcheck.wire import topics
 
+_KAFKA_PATIENCE = 60
 _INPUTS = {
     "mask": topics.REQUESTS,
     "provider": topics.MASKED_REQUESTS,
@@ -53,10 +57,18 @@ async def overview(settings: Settings) -> Overview:
 
 
 async def _look_at_kafka(settings: Settings, seen: Overview) -> None:
-    faults = await topic_faults(settings.kafka)
-    seen.problems += [f"topic {name} {fault}: run `coatcheck topics apply`" for name, fault in faults.items()]
-    if "is missing" in faults.values():
+    diagnosis = await diagnose(settings.kafka)
+    seen.problems += diagnosis.problems
+    if not diagnosis.is_readable:
         return
+    try:
+        async with asyncio.timeout(_KAFKA_PATIENCE):
+            await _look_at_stages(settings, seen)
+    except (KafkaError, TimeoutError) as error:
+        seen.problems.append(f"Kafka did not tell how the stages are doing ({type(error).__name__}): try again")
+
+
+async def _look_at_stages(settings: Settings, seen: Overview) -> None:
     seen.stages = await group_states(settings.kafka, _INPUTS)
     for stage, state in seen.stages.items():
         seen.problems += [fault for fault in _stage_faults(stage, state) if fault not in seen.problems]

@@ -1,5 +1,6 @@
 """Commands that set up and run a deployment."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -42,8 +43,9 @@ async def apply(
     acls: Annotated[bool, typer.Option("--acls", help="Also add each account's access rules.")] = False,
     principal_prefix: Annotated[str, typer.Option(help="With an account's name, its Kafka user.")] = "User:coatcheck-",
 ) -> None:
-    """Create the topics, or bring their settings up to date."""
+    """Create the topics, or bring their settings up to date. What an operator has set on a topic stays."""
     from coatcheck.engine.acls import apply_acls
+    from coatcheck.engine.diagnosis import diagnose
     from coatcheck.engine.topics import apply_topics
     from coatcheck.settings import load_settings
 
@@ -56,3 +58,5 @@ async def apply(
         ]
         print()
         print_table(["principal", "may", "resource", "name"], rows)
+    for problem in (await diagnose(kafka)).problems:
+        print(f"warning: {problem}", file=sys.stderr)

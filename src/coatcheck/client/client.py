@@ -1,26 +1,40 @@
 """Publishing a request and awaiting its response."""
 
 import asyncio
+import secrets
+import time
 import uuid
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, Self, TypedDict, Unpack
 
 import orjson
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, ConsumerRecord
 from aiokafka.errors import KafkaError
 
 from coatcheck.client.stream import Inbox, NoResponse, Stream, next_answer
-from coatcheck.engine.connection import connected
+from coatcheck.engine.outbox import TOO_LARGE, Delivery, Message, Outbox
 from coatcheck.engine.reader import reading
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.settings import Settings, load_settings
 from coatcheck.shield.policy import check_tenant_name
 from coatcheck.wire import topics
-from coatcheck.wire.envelope import MAX_REQUEST_BYTES, Caller, Response, failure, parse_object, parse_request, response
+from coatcheck.wire.envelope import (
+    CORRELATION_HEADER,
+    MAX_REQUEST_BYTES,
+    Caller,
+    Response,
+    failure,
+    parse_object,
+    parse_request,
+    response,
+)
 
 DEFAULT_TIMEOUT = 600.0
+_MISSING_TOPIC_PATIENCE = 30
+_STALLED_AFTER = 1
 
 
 class Options(TypedDict, total=False):
@@ -43,22 +57,23 @@ class Client:
         self.tenant = check_tenant_name(tenant)
         self._kafka = (settings or load_settings()).kafka
         self._reply_to = reply_to
-        self._inboxes: dict[str, Inbox] = {}
+        self._ids: set[str] = set()
+        self._inboxes: dict[bytes, Inbox] = {}
+        """By correlation header. Another service may use the same ids."""
         self._stack = AsyncExitStack()
         self._listener: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             consumer = await stack.enter_async_context(reading(self._kafka, self._reply_to))
-            options = {"enable_idempotence": True, "max_request_size": 2 * MAX_REQUEST_BYTES}
-            self._producer = await stack.enter_async_context(connected(AIOKafkaProducer, self._kafka, **options))
+            self._outbox = await stack.enter_async_context(Outbox.open(self._kafka, patience=_MISSING_TOPIC_PATIENCE))
             self._listener = asyncio.create_task(self._listen(consumer))
             stack.callback(self._listener.cancel)
             self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        # A producer that is stopped waits for Kafka to take what it holds, however long Kafka is away.
+        # A connection is closed only once its broker has read what was sent, which a frozen one never does.
         with suppress(TimeoutError):
             async with asyncio.timeout(5):
                 await self._stack.aclose()
@@ -90,34 +105,43 @@ class Client:
             raise CoatcheckError("the client is not connected: use it with `async with`")
         defaults = {"id": uuid.uuid4().hex, "deadline": datetime.now(UTC) + timedelta(seconds=timeout)}
         envelope: dict[str, Any] = {**defaults, **options, "tenant": self.tenant, "api": api, "body": body}
-        headers = [(name, value.encode()) for name, value in envelope.pop("headers", {}).items()]
-        if not isinstance(id := envelope["id"], str) or not id or id in self._inboxes:
+        if not isinstance(id := envelope["id"], str) or not id or id in self._ids:
             raise CoatcheckError("an id is a string that no other request in flight has")
-        self._inboxes[id] = inbox = Inbox()
+        correlation = secrets.token_hex(16).encode()
+        headers = {name: value.encode() for name, value in envelope.pop("headers", {}).items()}
+        headers[CORRELATION_HEADER] = correlation
+        self._ids.add(id)
+        self._inboxes[correlation] = inbox = Inbox()
         try:
-            await self._publish(envelope | {"reply_to": self._reply_to}, headers, timeout, inbox)
+            await self._await_kafka(timeout)
+            if self.is_connected:  # otherwise the inbox holds the reason
+                self._publish(envelope | {"reply_to": self._reply_to}, headers, inbox)
             yield inbox
         finally:
-            del self._inboxes[id]
+            self._ids.remove(id)
+            del self._inboxes[correlation]
 
-    async def _publish(
-        self, envelope: dict[str, Any], headers: list[tuple[str, bytes]], timeout: float, inbox: Inbox
-    ) -> None:
+    async def _await_kafka(self, timeout: float) -> None:
+        """While Kafka is away, requests wait here, so that those which time out do not pile up in the outbox."""
+        end = time.monotonic() + timeout
+        while self.is_connected and self._outbox.stalled_for > _STALLED_AFTER:
+            if time.monotonic() > end:
+                raise NoResponse(timeout)
+            await asyncio.sleep(0.1)
+
+    def _publish(self, envelope: dict[str, Any], headers: dict[str, bytes], inbox: Inbox) -> None:
+        caller = Caller(envelope["id"], self.tenant)
         try:
             value = orjson.dumps(envelope)
             if len(value) > MAX_REQUEST_BYTES:
                 parse_request(None, value)
-            async with asyncio.timeout(timeout):
-                await self._producer.send_and_wait(topics.REQUESTS, value, self.tenant.encode(), headers=headers)
-        except Refusal as refusal:  # the answer that the mask stage would give, had Kafka taken the request
-            caller = Caller(envelope["id"], self.tenant)
-            inbox.put_nowait(parse_object(response(caller, refusal.status, error=failure(refusal))))
+        except Refusal as refusal:
+            inbox.put_nowait(_refused(caller, refusal))
         except orjson.JSONEncodeError:
             raise CoatcheckError("the body cannot be written as JSON") from None
-        except TimeoutError:
-            raise NoResponse(timeout) from None
-        except KafkaError as error:
-            raise CoatcheckError(f"Kafka did not take the request: {type(error).__name__}") from None
+        else:
+            message = Message(self.tenant.encode(), value, list(headers.items()), source=inbox)
+            self._outbox.send(topics.REQUESTS, message).add_done_callback(partial(_report_rejection, caller, inbox))
 
     async def _listen(self, consumer: AIOKafkaConsumer) -> None:
         """Hands each response to whoever awaits it. Duplicates find nobody, and are dropped."""
@@ -126,16 +150,31 @@ class Client:
             while True:
                 for records in (await consumer.getmany(timeout_ms=10_000)).values():
                     for record in records:
-                        if self._inboxes and record.key in (self.tenant.encode(), None):
-                            self._deliver(record.value)
+                        self._deliver(record)
         except KafkaError as error:
             ending = CoatcheckError(f"cannot read {self._reply_to}: {type(error).__name__}")
         finally:
             for inbox in self._inboxes.values():
                 inbox.put_nowait(ending)
 
-    def _deliver(self, value: bytes | None) -> None:
-        with suppress(Refusal):
-            answer = parse_object(value)
-            if answer.get("tenant") == self.tenant and (inbox := self._inboxes.get(str(answer.get("id")))):
-                inbox.put_nowait(answer)
+    def _deliver(self, record: ConsumerRecord) -> None:
+        for name, value in record.headers:
+            if name == CORRELATION_HEADER and (inbox := self._inboxes.get(value)):
+                with suppress(Refusal):
+                    answer = parse_object(record.value)
+                    if answer.get("tenant") == self.tenant and str(answer.get("id")) in self._ids:
+                        inbox.put_nowait(answer)
+
+
+def _report_rejection(caller: Caller, inbox: Inbox, delivery: Delivery) -> None:
+    reason = type(error).__name__ if (error := delivery.exception()) else delivery.result().get(inbox)
+    if reason == TOO_LARGE:
+        refusal = Refusal("too_large", f"the request is larger than the topic {topics.REQUESTS} allows", status=413)
+        inbox.put_nowait(_refused(caller, refusal))
+    elif reason:
+        inbox.put_nowait(CoatcheckError(f"Kafka did not take the request: {reason}"))
+
+
+def _refused(caller: Caller, refusal: Refusal) -> dict[str, Any]:
+    """The answer that the mask stage would give, had Kafka taken the request."""
+    return parse_object(response(caller, refusal.status, error=failure(refusal)))

@@ -23,6 +23,7 @@ from coatcheck.wire.envelope import Failure, failure
 
 _last_loss: ContextVar[tuple[type[httpx2.TransportError], str] | None] = ContextVar("last_loss", default=None)
 """How this thread's or task's last call failed, if it may have reached the provider all the same."""
+_last_id: ContextVar[str | None] = ContextVar("last_id", default=None)
 
 
 class RouteOptions(TypedDict, total=False):
@@ -63,11 +64,11 @@ class _Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         with _paying_once(request):
-            return wait(self._exchange(request))
+            return wait(self._exchange(request, _id_of(request)))
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         with _paying_once(request):
-            return await wait_async(self._exchange(request))
+            return await wait_async(self._exchange(request, _id_of(request)))
 
     def close(self) -> None:
         if self._connection.was_used:
@@ -77,7 +78,7 @@ class _Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         if self._connection.was_used:
             await wait_async(self._connection.close())
 
-    async def _exchange(self, request: httpx2.Request) -> httpx2.Response:
+    async def _exchange(self, request: httpx2.Request, id: str) -> httpx2.Response:
         try:
             call = sdk_wire.Call.of(request)
             client = await self._connection.client()
@@ -85,7 +86,7 @@ class _Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
             return sdk_wire.failed(refusal.status, Failure(**failure(refusal)))
         except CoatcheckError as error:
             raise httpx2.ConnectError(str(error)) from None
-        id, timeout = uuid.uuid4().hex, request.extensions.get("timeout", {}).get("read") or DEFAULT_TIMEOUT
+        timeout = request.extensions.get("timeout", {}).get("read") or DEFAULT_TIMEOUT
         options: dict[str, Any] = self._options | {"id": id, "timeout": timeout, "headers": call.headers}
         with _as_read_errors():
             if not call.body.get("stream"):
@@ -129,10 +130,21 @@ class _Body(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             await self._rest.aclose()
 
 
+def _is_retry(request: httpx2.Request) -> bool:
+    return bool(request.headers.get("x-stainless-retry-count", "0") != "0")
+
+
+def _id_of(request: httpx2.Request) -> str:
+    """A retry keeps the first attempt's id, so a replay of that attempt's dead letter sees that it was answered."""
+    id = (_is_retry(request) and _last_id.get()) or uuid.uuid4().hex
+    _last_id.set(id)
+    return id
+
+
 @contextmanager
 def _paying_once(request: httpx2.Request) -> Iterator[None]:
     """The SDKs repeat a call that timed out. It is still under way, so the repeat fails alike, and is not sent."""
-    if request.headers.get("x-stainless-retry-count", "0") != "0" and (loss := _last_loss.get()):
+    if _is_retry(request) and (loss := _last_loss.get()):
         kind, message = loss
         raise kind(message)
     _last_loss.set(None)

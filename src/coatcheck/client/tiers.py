@@ -6,10 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 import orjson
-from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
-from coatcheck.engine.connection import connected
+from coatcheck.engine.outbox import Message, Outbox
 from coatcheck.engine.reader import reading
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.settings import KafkaSettings
@@ -28,20 +27,22 @@ async def change_tier(
     parse_message(TierChange, None, value)
     async with (
         reading(kafka, topics.OPERATOR_RESPONSES) as consumer,
-        connected(AIOKafkaProducer, kafka, acks="all") as producer,
+        Outbox.open(kafka, patience=timeout / 2) as outbox,
     ):
+        outcome = "Kafka has not taken it so far"
         try:
             async with asyncio.timeout(timeout):
-                await producer.send_and_wait(topics.TIER_CHANGES, value, tenant.encode())
+                if rejected := await outbox.send(topics.TIER_CHANGES, Message(tenant.encode(), value)):
+                    raise CoatcheckError(f"Kafka did not take the change: {rejected[None]}")
+                outcome = "it takes effect when a control worker runs"
                 answer: dict[str, Any] = {}
                 while answer.get("id") != id:
                     with suppress(Refusal):
                         answer = parse_object((await consumer.getone()).value)
         except TimeoutError:
-            message = f"the change is not confirmed after {timeout:g} s; it takes effect when a control worker runs"
-            raise CoatcheckError(message) from None
+            raise CoatcheckError(f"the change is not confirmed after {timeout:g} s; {outcome}") from None
         except KafkaError as error:
-            raise CoatcheckError(f"Kafka did not take the change: {type(error).__name__}") from None
+            raise CoatcheckError(f"cannot read the change's confirmation: {type(error).__name__}") from None
     response = Response.model_validate(answer)
     if response.error:
         raise Refusal(response.error.code, response.error.message, status=response.status)

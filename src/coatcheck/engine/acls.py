@@ -10,7 +10,7 @@ from aiokafka.protocol.admin import CreateAclsRequest
 
 from coatcheck.engine.connection import connected
 from coatcheck.engine.groups import group_of
-from coatcheck.engine.topics import topic_specs
+from coatcheck.engine.topic_specs import topic_specs
 from coatcheck.errors import CoatcheckError
 from coatcheck.settings import KafkaSettings
 from coatcheck.wire.topics import REQUESTS, RESPONSES
@@ -44,20 +44,25 @@ def grants(reply_topics: Iterable[str] = ()) -> Iterator[Grant]:
     specs = topic_specs()
     for topic, spec in specs.items():
         yield from (Grant(account, Operation.READ, Resource.TOPIC, topic) for account in spec.readers)
-        yield from (Grant(account, Operation.WRITE, Resource.TOPIC, topic) for account in spec.writers)
-    yield from (
-        Grant(account, Operation.WRITE, Resource.TOPIC, f"{RESPONSES}.*") for account in specs[RESPONSES].writers
-    )
+        yield from _writing(spec.writers, topic)
+    yield from _writing(specs[RESPONSES].writers, f"{RESPONSES}.*")
     for account in sorted({account for spec in specs.values() for account in spec.readers}):
         yield Grant(account, Operation.READ, Resource.GROUP, f"{group_of(account)}{'.' * (account in _OUTSIDERS)}*")
     for topic in reply_topics:
         account = f"service-{topic.removeprefix(f'{RESPONSES}.')}"
-        yield Grant(account, Operation.WRITE, Resource.TOPIC, REQUESTS)
+        yield from _writing([account], REQUESTS)
         yield Grant(account, Operation.READ, Resource.TOPIC, topic)
         yield Grant(account, Operation.READ, Resource.GROUP, f"{group_of(account)}.*")
     yield Grant("operator", Operation.DESCRIBE, Resource.TOPIC, "ai.*")
     yield Grant("operator", Operation.DESCRIBE_CONFIGS, Resource.TOPIC, "ai.*")
     yield Grant("operator", Operation.DESCRIBE, Resource.GROUP, group_of("*"))
+
+
+def _writing(accounts: Iterable[str], topic: str) -> Iterator[Grant]:
+    """A writer looks up the topic's size limit before it sends a large message."""
+    for account in accounts:
+        yield Grant(account, Operation.WRITE, Resource.TOPIC, topic)
+        yield Grant(account, Operation.DESCRIBE_CONFIGS, Resource.TOPIC, topic)
 
 
 async def apply_acls(settings: KafkaSettings, principal_prefix: str, reply_topics: Iterable[str] = ()) -> list[Grant]:

@@ -7,11 +7,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from aiokafka import AIOKafkaProducer
-from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.errors import KafkaError
 from aiokafka.helpers import create_ssl_context
 
+from coatcheck.engine.metadata import describe_topics, take_over_refreshing
 from coatcheck.errors import CoatcheckError
 from coatcheck.settings import KafkaSettings
 
@@ -20,28 +20,57 @@ _TLS_GOODBYE_SECONDS = 0.25
 
 @asynccontextmanager
 async def connected(kind: Any, settings: KafkaSettings, **options: Any) -> AsyncIterator[Any]:
-    """A started producer, consumer or admin client."""
+    """A started producer, consumer, admin client or bare client."""
     # At DEBUG, aiokafka logs every payload.
     logger = logging.getLogger("aiokafka")
     logger.setLevel(max(logger.getEffectiveLevel(), logging.INFO))
 
-    client = kind(bootstrap_servers=settings.servers, client_id="coatcheck", **_security(settings), **options)
+    client = kind(bootstrap_servers=settings.servers, client_id="coatcheck", **await _security(settings), **options)
+    connections = connections_of(client)
+    take_over_refreshing(connections, settings.servers)
     if _uses_tls(settings):
-        _close_promptly(client.client if isinstance(client, AIOKafkaProducer) else client._client)
+        _close_promptly(connections)
     try:
         try:
-            await client.start()
+            if settings.oauth.is_set:
+                await describe_topics(connections, [])  # aiokafka overlooks that a token is refused
+            await (client.bootstrap() if client is connections else client.start())
         except (KafkaError, OSError) as error:
             cause = type(error).__name__
             # aiokafka reports a refused password or certificate as it does a closed port.
             if settings.sasl_mechanism:
-                cause += "; if it is up, check kafka.username, its password, kafka.tls and kafka.ca_file"
+                account = "kafka.oauth" if settings.oauth.is_set else "kafka.username, its password"
+                cause += f"; if it is up, check {account}, kafka.tls and kafka.ca_file"
             elif _uses_tls(settings):
                 cause += "; if it is up, check kafka.ca_file and kafka.cert_file"
             raise CoatcheckError(f"cannot connect to Kafka at {settings.servers} (kafka.servers): {cause}") from None
         yield client
     finally:
-        await (client.close() if kind is AIOKafkaAdminClient else client.stop())
+        if isinstance(client, AIOKafkaConsumer):
+            await _stop_quietly(client)
+        else:
+            await (client.stop() if isinstance(client, AIOKafkaProducer) else client.close())
+
+
+def connections_of(client: Any) -> AIOKafkaClient:
+    """The part of a producer, consumer or admin client that talks to the brokers."""
+    if isinstance(client, AIOKafkaClient):
+        return client
+    return client.client if isinstance(client, AIOKafkaProducer) else client._client
+
+
+async def _stop_quietly(consumer: AIOKafkaConsumer) -> None:
+    """Just after a failed fetch, `stop` gives up halfway with a `CancelledError` that is not meant for us."""
+    stopping = asyncio.create_task(consumer.stop())
+    try:
+        await asyncio.wait([stopping])
+    finally:
+        if stopping.cancel() or stopping.cancelled():
+            for fetch in consumer._fetcher._pending_tasks if consumer._fetcher else ():
+                fetch.cancel()
+            await consumer._client.close()
+        else:
+            stopping.result()
 
 
 def _close_promptly(connections: Any) -> None:
@@ -68,7 +97,7 @@ def _uses_tls(settings: KafkaSettings) -> bool:
     return settings.tls
 
 
-def _security(settings: KafkaSettings) -> dict[str, Any]:
+async def _security(settings: KafkaSettings) -> dict[str, Any]:
     tls = _uses_tls(settings)
     options: dict[str, Any] = {"security_protocol": "SSL" if tls else "PLAINTEXT"}
     if tls:
@@ -87,4 +116,9 @@ def _security(settings: KafkaSettings) -> dict[str, Any]:
             "sasl_plain_username": settings.username,
             "sasl_plain_password": settings.read_password(),
         }
+    if settings.oauth.is_set:
+        from coatcheck.engine.oauth import Tokens  # its HTTP client is slow to import
+
+        options["sasl_oauth_token_provider"] = tokens = Tokens(settings.oauth)
+        await tokens.current()  # here, a failure still has its cause
     return options

@@ -1,113 +1,99 @@
-"""Bringing a cluster's topics in line with `topics/topics.toml`."""
+"""Bringing a cluster's topics in line with their specifications."""
 
 import asyncio
-import tomllib
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Mapping
 
-from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
-from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import TopicAlreadyExistsError, for_code
-from pydantic import BaseModel
+from aiokafka import AIOKafkaClient, errors
+from aiokafka.protocol.admin import CreatePartitionsRequest, CreateTopicsRequest
 
-from coatcheck.engine.connection import connected
+from coatcheck.engine.metadata import describe_topics
+from coatcheck.engine.protocol import SetTopicConfigRequest
+from coatcheck.engine.survey import Survey, Topic, surveying
+from coatcheck.engine.topic_specs import TopicSpec, topic_specs
 from coatcheck.errors import CoatcheckError
 from coatcheck.settings import KafkaSettings
-from coatcheck.wire.envelope import REPLY_TOPIC
-from coatcheck.wire.topics import RESPONSES
 
-_SET_ON_THE_TOPIC = 1
+__all__ = ["TopicSpec", "apply_topics", "topic_specs"]
 
-
-class TopicSpec(BaseModel):
-    partitions: int
-    config: dict[str, str | int]
-    readers: list[str]
-    writers: list[str]
-
-
-def topic_specs(reply_topics: Iterable[str] = ()) -> dict[str, TopicSpec]:
-    package = Path(__file__).parents[1]
-    # A wheel carries the folder inside the package; a checkout has it at the top.
-    folder = package / "topics" if (package / "topics").is_dir() else package.parents[1] / "topics"
-    written = tomllib.loads((folder / "topics.toml").read_text(encoding="utf-8"))
-    specs = {name: TopicSpec.model_validate(spec) for name, spec in written.items()}
-    for name in reply_topics:
-        if not REPLY_TOPIC.fullmatch(name):
-            raise CoatcheckError(f"a reply topic is named {RESPONSES}.NAME, in letters, digits, dots and dashes")
-        specs[name] = specs[RESPONSES]
-    return specs
+_TIMEOUT_MS = 9_000
 
 
 async def apply_topics(settings: KafkaSettings, reply_topics: Iterable[str] = ()) -> dict[str, str]:
-    """Creates or updates each topic, and says which of the two, if either. Partitions are never taken away."""
-    specs = topic_specs(reply_topics)
-    async with connected(AIOKafkaAdminClient, settings) as admin:
-        existing = set(await admin.list_topics())
-        outcomes = {name: await _update(admin, name, spec) for name, spec in specs.items() if name in existing}
-        if new := {name: spec for name, spec in specs.items() if name not in existing}:
-            await _create(admin, new)
-        return {name: outcomes.get(name, "created") for name in specs}
+    """Creates or updates each topic, and says which of the two, if either. What an operator has set stays."""
+    async with surveying(settings, reply_topics) as (client, survey):
+        if not survey.live:
+            raise CoatcheckError(f"none of Kafka's brokers answers: {', '.join(survey.down)}")
+        setup = _Setup(client, survey)
+        outcomes = {
+            name: await setup.update(name, survey.topics[name]) for name in survey.specs if name in survey.topics
+        }
+        if new := {name: spec for name, spec in survey.specs.items() if name not in survey.topics}:
+            await setup.create(new)
+        if setup.refusals:
+            lines = [f"Kafka refused to set up {', '.join(names)}: {why}" for why, names in setup.refusals.items()]
+            raise CoatcheckError("\n".join(lines))
+        return {name: outcomes.get(name, "created") for name in survey.specs}
 
 
-async def _create(admin: AIOKafkaAdminClient, specs: dict[str, TopicSpec]) -> None:
-    replicas = min(3, len((await admin.describe_cluster())["brokers"]))
-    durable = {"min.insync.replicas": str(max(replicas - 1, 1))}
-    new = [
-        NewTopic(name, spec.partitions, replicas, topic_configs=durable | _config(spec)) for name, spec in specs.items()
-    ]
-    for name, code, *_ in (await admin.create_topics(new)).topic_errors:
-        if code != TopicAlreadyExistsError.errno:
-            _check(name, code)
-    async with asyncio.timeout(30):
-        while not set(await admin.list_topics()).issuperset(specs):
-            await asyncio.sleep(0.05)
+class _Setup:
+    def __init__(self, client: AIOKafkaClient, survey: Survey) -> None:
+        self._client = client
+        self._survey = survey
+        controller = client.cluster.controller
+        self._node = controller.nodeId if controller and controller.nodeId in survey.live else survey.live[0]
+        self.refusals: dict[str, list[str]] = {}
+        """The topics that were refused for each reason. The others are set up all the same."""
 
+    async def create(self, specs: Mapping[str, TopicSpec]) -> None:
+        """Brokers that are down count too: a topic keeps the number of replicas that it was made with."""
+        new: list[tuple[object, ...]] = []
+        for name, spec in specs.items():
+            replicas = self._survey.replicas_for(spec)
+            durable = {"min.insync.replicas": str(max(replicas - 1, 1))}
+            config = {key: value for key, value in durable.items() if key not in spec.chosen.omit} | spec.changes({})
+            new.append((name, spec.partitions, replicas, [], list(config.items())))
+        response = await self._client.send(self._node, CreateTopicsRequest(new, _TIMEOUT_MS, False))
+        made = [
+            name
+            for name, code, explanation in response.topic_errors
+            if code == errors.TopicAlreadyExistsError.errno or self._accepted(name, code, explanation)
+        ]
+        try:
+            async with asyncio.timeout(30):
+                for node in self._survey.live:
+                    while any(t["error_code"] for t in (await describe_topics(self._client, made, [node]))["topics"]):
+                        await asyncio.sleep(0.05)
+        except TimeoutError:
+            raise CoatcheckError("Kafka has made the topics, but not all brokers list them after 30 s") from None
 
-async def topic_faults(settings: KafkaSettings) -> dict[str, str]:
-    """How each topic differs from its specification."""
-    faults = {}
-    async with connected(AIOKafkaAdminClient, settings) as admin:
-        existing = set(await admin.list_topics())
-        for name, spec in topic_specs().items():
-            if name not in existing:
-                faults[name] = "is missing"
-                continue
-            partitions, current = await _describe(admin, name)
-            differing = [key for key, value in _config(spec).items() if current.get(key) != value]
-            if differing := differing + ["partitions"] * (partitions < spec.partitions):
-                faults[name] = f"differs in {', '.join(differing)}"
-    return faults
+    async def update(self, name: str, topic: Topic) -> str:
+        if topic.config is None:
+            self._accepted(name, errors.TopicAuthorizationFailedError.errno, "This account may not see its settings")
+            return "refused"
+        outcome, own = "unchanged", topic.config.own
+        if len(topic.partitions) < (partitions := topic.spec.least_partitions(own)):
+            growth = CreatePartitionsRequest([(name, (partitions, None))], _TIMEOUT_MS, False)
+            self._accepted(*(await self._client.send(self._node, growth)).topic_errors[0])
+            outcome = "updated"
+        if changes := topic.spec.changes(own):
+            response = await self._client.send(self._node, SetTopicConfigRequest(name, changes))
+            self._accepted(name, *response.resources[0][:2])
+            outcome = "updated"
+        kept = ", ".join(f"{key}={value}" for key, value in topic.spec.set_by_hand(own).items())
+        return f"{outcome} (keeps {kept}, as set by hand)" if kept else outcome
 
-
-async def _update(admin: AIOKafkaAdminClient, name: str, spec: TopicSpec) -> str:
-    outcome = "unchanged"
-    partitions, current = await _describe(admin, name)
-    if partitions < spec.partitions:
-        await admin.create_partitions({name: NewPartitions(spec.partitions)})
-        outcome = "updated"
-    # Altering replaces all of a topic's settings, so those that an operator added are sent along.
-    if (wanted := current | _config(spec)) != current:
-        [response] = await admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, configs=wanted)])
-        _check(name, response.resources[0][0])
-        outcome = "updated"
-    return outcome
-
-
-async def _describe(admin: AIOKafkaAdminClient, name: str) -> tuple[int, dict[str, str]]:
-    [described] = await admin.describe_topics([name])
-    [response] = await admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, name)])
-    code, *_, entries = response.resources[0]
-    _check(name, code)
-    own = {key: value for key, value, _, source, *_ in entries if source == _SET_ON_THE_TOPIC}
-    return len(described["partitions"]), own
-
-
-def _config(spec: TopicSpec) -> dict[str, Any]:
-    return {key: str(value) for key, value in spec.config.items()}
-
-
-def _check(topic: str, code: int) -> None:
-    if code:
-        raise CoatcheckError(f"Kafka refused to set up {topic}: {for_code(code).__name__}")
+    def _accepted(self, topic: str, code: int, explanation: str | None) -> bool:
+        if not code:
+            return True
+        error = errors.for_code(code)
+        reason = f"{error.__name__}: {explanation.rstrip('.')}" if explanation else error.__name__
+        if error is errors.InvalidReplicationFactorError and self._survey.down:
+            reason += f". Start the brokers that are down ({', '.join(self._survey.down)}), and try again"
+        elif error in (
+            errors.InvalidConfigurationError,
+            errors.PolicyViolationError,
+            errors.InvalidReplicationFactorError,
+        ):
+            reason += ". Under kafka.topics in the settings, choose another value or omit the key"
+        self.refusals.setdefault(reason, []).append(topic)
+        return False

@@ -1,0 +1,83 @@
+"""What is wrong with Kafka's brokers and our topics, and what to do about it."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from coatcheck.engine.survey import Survey, Topic, surveying
+from coatcheck.errors import CoatcheckError
+from coatcheck.settings import KafkaSettings
+
+_PATIENCE = 30
+_APPLY = "run `coatcheck topics apply`"
+
+
+class Diagnosis(NamedTuple):
+    problems: list[str]
+    lacks_a_topic: bool = False
+    is_readable: bool = False
+    """Every topic exists, and each partition has a leader that answers. Otherwise reading may wait for long."""
+
+
+async def diagnose(settings: KafkaSettings) -> Diagnosis:
+    """Returns within half a minute. Even a cluster that cannot be reached is a problem, and not an error."""
+    try:
+        async with asyncio.timeout(_PATIENCE), surveying(settings) as (_, survey):
+            return _diagnosis(survey)
+    except TimeoutError:
+        return Diagnosis([f"Kafka at {settings.servers} did not answer within {_PATIENCE} s: check its brokers"])
+    except CoatcheckError as error:
+        return Diagnosis([str(error)])
+
+
+def _diagnosis(survey: Survey) -> Diagnosis:
+    missing = [name for name in survey.specs if name not in survey.topics]
+    # One fault tends to strike all topics at once, so they share its sentence.
+    struck = {f"missing, or hidden from this account: {_APPLY}": missing} if missing else {}
+    for name, topic in survey.topics.items():
+        for fault in (*_replica_faults(topic, survey), *_setting_faults(topic, name in survey.specs)):
+            struck.setdefault(fault, []).append(name)
+    problems = [
+        f"Kafka's broker {broker} is down: start it, or if it is gone for good, remove it from the cluster"
+        " and from kafka.servers"
+        for broker in survey.down
+    ]
+    for fault, names in struck.items():
+        problems.append(f"topic {names[0]} is {fault}" if len(names) == 1 else f"topics {', '.join(names)} are {fault}")
+    is_led = not any(_lacks_a_leader(survey.topics[name], survey) for name in survey.specs if name not in missing)
+    return Diagnosis(problems, bool(missing), is_led and not missing)
+
+
+def _lacks_a_leader(topic: Topic, survey: Survey) -> bool:
+    return any(partition["leader"] not in survey.live for partition in topic.partitions)
+
+
+def _replica_faults(topic: Topic, survey: Survey) -> Iterator[str]:
+    remedy = "start the brokers that are down" if survey.down else "if this lasts, read the brokers' logs"
+    needed = int(topic.config.effective.get("min.insync.replicas", 1)) if topic.config else 1
+    copies = [(len({*each["isr"]} & {*survey.live}), len(each["replicas"])) for each in topic.partitions]
+    if _lacks_a_leader(topic, survey):
+        yield f"without a leader for a partition, which can be neither read nor written: {remedy}"
+    elif any(in_sync < min(needed, replicas) for in_sync, replicas in copies):
+        yield f"taking no writes, as too few replicas are in sync: {remedy}"
+    elif any(in_sync < replicas for in_sync, replicas in copies):
+        yield f"running with a replica out of sync: {remedy}"
+    if (fewest := min(replicas for _, replicas in copies)) < (wanted := survey.replicas_for(topic.spec)):
+        yield (
+            f"short of replicas, with {fewest} of {wanted}: add them with kafka-reassign-partitions.sh and then raise"
+            " min.insync.replicas, or set replicas under kafka.topics if you want no more"
+        )
+
+
+def _setting_faults(topic: Topic, is_applied: bool) -> Iterator[str]:
+    if topic.config is None or not is_applied:
+        return
+    spec, own = topic.spec, topic.config.own
+    too_few = len(topic.partitions) < spec.least_partitions(own)
+    if outdated := [*spec.changes(own), *["partitions"] * too_few]:
+        yield f"out of date in {', '.join(outdated)}: {_APPLY}"
+    by_hand = spec.set_by_hand(own)
+    if "cleanup.policy" in by_hand:
+        yield f"set to drop records that we need: set cleanup.policy back to {spec.config['cleanup.policy']}"
+    if spec.clear and "message.timestamp.type" in by_hand:
+        yield "set to trust producers' clocks, so text may never expire: set message.timestamp.type to LogAppendTime"

@@ -1,0 +1,115 @@
+"""A cluster's brokers and our topics, as they are."""
+
+import asyncio
+import copy
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, NamedTuple
+
+from aiokafka import AIOKafkaClient
+from aiokafka.errors import KafkaConnectionError, KafkaError
+
+from coatcheck.engine.connection import connected
+from coatcheck.engine.metadata import (
+    BROKER_PATIENCE,
+    Config,
+    ask_any_broker,
+    configured_nodes,
+    describe_config,
+    describe_topics,
+)
+from coatcheck.engine.protocol import AllBrokersRequest, TopicsRequest
+from coatcheck.engine.topic_specs import TopicSpec, topic_specs
+from coatcheck.errors import CoatcheckError
+from coatcheck.settings import KafkaSettings
+from coatcheck.wire.envelope import REPLY_TOPIC
+
+_REPLICAS = 3
+
+
+class Topic(NamedTuple):
+    spec: TopicSpec
+    partitions: list[dict[str, Any]]
+    """Each with its `leader`, `replicas` and `isr`."""
+    config: Config | None
+    """None if this account may not see it."""
+
+
+class Survey(NamedTuple):
+    live: list[int]
+    down: list[str]
+    """Each broker that is down, by its id or address."""
+    topics: dict[str, Topic]
+    """With all reply topics."""
+    specs: dict[str, TopicSpec]
+    """The topics that must exist, and the reply topics that an earlier release made."""
+
+    def replicas_for(self, spec: TopicSpec) -> int:
+        return spec.chosen.replicas or min(_REPLICAS, len(self.live) + len(self.down))
+
+
+@asynccontextmanager
+async def surveying(
+    settings: KafkaSettings, reply_topics: Iterable[str] = ()
+) -> AsyncIterator[tuple[AIOKafkaClient, Survey]]:
+    specs = topic_specs(reply_topics, settings.topics)
+    async with connected(AIOKafkaClient, settings, request_timeout_ms=10_000) as client:
+        try:
+            yield client, await _survey(client, settings, specs)
+        except KafkaError as error:
+            raise CoatcheckError(f"Kafka at {settings.servers} does not answer: {type(error).__name__}") from None
+
+
+async def _survey(client: AIOKafkaClient, settings: KafkaSettings, specs: dict[str, TopicSpec]) -> Survey:
+    described = await describe_topics(client, None)
+    live, down = await _brokers(client, described)
+    existing = {topic["topic"]: topic["partitions"] for topic in described["topics"] if topic["partitions"]}
+    topics = {}
+    for name, spec in topic_specs(filter(REPLY_TOPIC.fullmatch, existing), settings.topics).items():
+        if name not in existing:
+            continue
+        config = await _config(client, name, live)
+        topics[name] = Topic(spec, existing[name], config)
+        if config and any(config.own.get(key) == str(value) for key, value in spec.formerly.items()):
+            specs.setdefault(name, spec)
+    return Survey(live, down, topics, specs)
+
+
+async def _config(client: AIOKafkaClient, topic: str, live: list[int]) -> Config | None:
+    try:
+        return await describe_config(client, topic, live)
+    except KafkaError as error:
+        if isinstance(error, KafkaConnectionError):
+            raise
+        return None
+
+
+async def _brokers(client: AIOKafkaClient, described: dict[str, Any]) -> tuple[list[int], list[str]]:
+    """Metadata lists only the brokers that the cluster takes to be up, so the others are gathered where they show."""
+    listed = described["brokers"]
+    registered: list[dict[str, Any]] = []
+    with suppress(NotImplementedError, KafkaConnectionError):  # an older Kafka
+        registered = (await ask_any_broker(client, AllBrokersRequest())).to_object()["brokers"]
+    addresses = {each["node_id"]: f"{each['host']}:{each['port']}" for each in (*registered, *listed)}
+    holders = {node for topic in described["topics"] for each in topic["partitions"] for node in each["replicas"]}
+    others = {node: at for node, at in configured_nodes(client).items() if at not in addresses.values()}
+    asked = [*(each["node_id"] for each in listed), *others]
+    answers = dict(zip(asked, await asyncio.gather(*(_answers(client, node) for node in asked)), strict=True))
+    live = sorted(each["node_id"] for each in listed if answers[each["node_id"]])
+    down = [
+        f"{node} at {addresses[node]}" if node in addresses else str(node)
+        for node in sorted({*addresses, *holders} - {*live})
+    ]
+    # A broker that has never started shows only as an address in the settings. So may one that is named already.
+    return live, down or [f"at {address}" for node, address in others.items() if not answers[node]]
+
+
+async def _answers(client: AIOKafkaClient, node: int | str) -> bool:
+    """A cluster takes seconds to notice that a broker has died."""
+    # A client makes one connection at a time, so a frozen broker would make the others seem silent too.
+    probe = copy.copy(client)
+    probe._get_conn_lock_value = None
+    with suppress(KafkaError, TimeoutError):
+        async with asyncio.timeout(BROKER_PATIENCE):
+            return bool(await probe.send(node, TopicsRequest([])))
+    return False
