@@ -10,7 +10,8 @@ from aiokafka.errors import GroupAuthorizationFailedError, NoError, TopicAuthori
 from aiokafka.protocol.fetch import FetchRequest
 
 from coatcheck import Client
-from coatcheck.agents.dead_letters import Selection, find_letters, replay_letters
+from coatcheck.agents.dead_letters import Selection, find_letters
+from coatcheck.agents.replay import replay_letters
 from coatcheck.agents.status import overview
 from coatcheck.agents.trail import audit_trail
 from coatcheck.client.tiers import change_tier
@@ -40,7 +41,7 @@ def site(tmp_path_factory, provider):
 
 @pytest.fixture
 async def store(site):
-    async with Store.open(site.settings("admin")) as opened:
+    async with Store.open(site.settings("admin", account="operator")) as opened:
         yield opened
 
 
@@ -93,7 +94,7 @@ async def test_the_providers_account_cannot_read_requests(site):
         ("provider", {topics.MASKED_REQUESTS, topics.PARKED_REQUESTS, topics.MASKED_REPLIES}),
         ("service", {topics.REQUESTS, topics.RESPONSES, topics.VECTORS}),
         ("upstream", {topics.TENANT_CHANGES, topics.TIER_CHANGES, topics.OPERATOR_RESPONSES}),
-        ("admin", {topics.TIER_CHANGES, topics.OPERATOR_RESPONSES}),
+        ("admin", {topics.TIER_CHANGES, topics.OPERATOR_RESPONSES, topics.TENANT_VERSIONS, topics.ERASURES}),
     ],
 )
 async def test_an_account_sees_only_its_own_topics(site, account, visible):
@@ -192,7 +193,7 @@ async def test_a_wrong_password_or_authority_is_refused_and_named(site, tmp_path
     settings = load_settings(site.environ("mask") | wrong)
     with pytest.raises(CoatcheckError, match=named):
         async with connected(AIOKafkaConsumer, settings.kafka), Store.open(settings) as store:
-            await store.memory()
+            await store.info("memory")
 
 
 async def test_closing_does_not_wait_for_the_brokers_tls_goodbye(site):
