@@ -44,10 +44,11 @@ local set, unchanged = prefix .. 'vectors:' .. new.generation, old and old.diges
 if not unchanged then
   if #ARGV == 4 then return 0 end
   if redis.call('EXISTS', set) == 1 and redis.call('VDIM', set) * 4 ~= #ARGV[5] then return -1 end
+  -- A VADD that replaces a vector reaches neither the append-only file nor a replica (Redis 8.8), so it must only add.
+  for chunk = 1, math.max(#new.spans, old and #old.spans or 0) do redis.call('VREM', set, slot .. ':' .. chunk) end
   for chunk = 1, #new.spans do
     redis.call('VADD', set, 'FP32', ARGV[4 + chunk], slot .. ':' .. chunk, 'EF', {_BUILD_EFFORT})
   end
-  for chunk = #new.spans + 1, old and #old.spans or 0 do redis.call('VREM', set, slot .. ':' .. chunk) end
 end
 redis.call('HSET', prefix .. 'indexed', slot, ARGV[4])
 if new.epoch >= tonumber(redis.call('HGET', prefix .. 'rebuild', 'epoch') or 0) then

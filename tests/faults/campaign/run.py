@@ -149,9 +149,10 @@ class Run:
                 asked = [client.request("memory.search", {"query": text, "limit": 100}) for text in wanted.values()]
                 for document, answer in zip(wanted, await asyncio.gather(*asked), strict=True):
                     results = answer.body["results"] if answer.body else []
-                    is_exact = results and results[0]["document"] == document and results[0]["score"] > 0.99
-                    if not is_exact or {result["document"]: result["text"] for result in results} != wanted:
-                        wrong.append(f"{tenant}/{document}")
+                    if not results or (results[0]["document"], results[0]["text"]) != (document, wanted[document]):
+                        wrong.append(f"{tenant}/{document} is missing")
+                    elif results[0]["score"] < 0.99:
+                        wrong.append(f"{tenant}/{document} has another text's vector")
             if (await self.store.rebuilds.status(tenant)).documents != len(wanted):
                 wrong.append(f"{tenant}: the number of documents")
         return wrong

@@ -95,6 +95,14 @@ async def test_a_document_whose_vectors_the_backup_lacks_is_indexed(stack, memor
     await until(lambda: memory.exact("The printer is jammed"))
 
 
+async def test_a_document_that_was_put_again_keeps_its_new_vector_through_a_restart(stack, memory):
+    await memory.put(d="The printer is jammed")
+    await memory.put(d="Toner is low")
+    stack.redis.kill()
+    stack.redis.start()
+    assert await memory.exact("Toner is low") == ["d"]
+
+
 async def test_a_person_who_is_loaded_again_after_an_erasure_stays(store, tenant):
     person = Change(people=[{"id": "u-1", "names": ["Tarek Mansouri"]}])
     await store.editor.apply(tenant, person, actor="test")
