@@ -41,7 +41,7 @@ async def test_an_erased_value_stays_erased_in_flight_and_when_it_comes_again(
 
     done = cli("erase", tenant, "--value", "-", input="de06-1203-9999-0055-5123-45\n")
     assert done.stdout.startswith("Erased handles: 1;")
-    assert "ai.requests (in clear), until its retention ends: 6.5 h" in done.stdout
+    assert "ai.requests (in clear), for at most 6 h" in done.stdout
     gate.is_open = True
     [late] = await wire.await_responses([in_flight])
     assert (said(late), late["unresolved"]) == (erased, [erased])

@@ -91,7 +91,7 @@ class Memory:
         return [result["document"] for result in answer["results"] if result["score"] > 0.99]
 
     async def set_tier(self, tier):
-        return await change_tier(self._settings.kafka, self.tenant, tier, actor="test", reason="a test")
+        return (await change_tier(self._settings.kafka, self.tenant, tier, actor="test", reason="a test")).changed
 
     async def change(self, **change):
         return await self._store.editor.apply(self.tenant, Change(**change), actor="test")

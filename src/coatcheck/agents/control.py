@@ -15,7 +15,7 @@ from coatcheck.shield.changes import Change
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
 from coatcheck.wire import topics
-from coatcheck.wire.changes import Signed, TenantChange, TierChange
+from coatcheck.wire.changes import Confirmation, Signed, TenantChange, TierChange
 from coatcheck.wire.envelope import Caller, caller_of, parse_message, response
 
 
@@ -51,7 +51,7 @@ class ApplyChanges:
             event_id=f"{self.topic} {event.id}",
         )
         hold = (await self._store.tenants.get(event.tenant)).hold
-        return {"changed": changed} | ({"held_back": hold.message} if hold else {})
+        return Confirmation(changed=changed, held_back=hold.message if hold else None).model_dump(exclude_defaults=True)
 
     def refuse(self, chunk: Chunk, record: Record, refusal: Refusal) -> None:
         self._refuse(chunk, record, refusal, caller_of(record.value))

@@ -1,6 +1,8 @@
 """`coatcheck erase` and `coatcheck rotate-key`"""
 
+import math
 import sys
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 
 _TOPICS_WITH_VALUES = {
     "ai.requests": "in clear",
-    "ai.responses": "in clear, as are reply topics",
+    "ai.responses": "in clear",
     "ai.tenant-changes": "in clear",
     "ai.tier-changes": "reasons, in clear",
     "ai.requests.masked": "spellings, under the master key",
@@ -68,7 +70,7 @@ async def erase(
             await warn_if_held_back(store, tenant)
             left = _left_to_the_tenant(traces)
         rewritten = dry_run or await store.eraser.rewrite_log()
-    left += _in_topics()
+    left += await _in_topics()
     left.append("backups and replicas of Redis" + ("" if rewritten else ", and its own files until they are rewritten"))
     left.append("what callers and providers have kept")
     print(printable("\n  ".join(["Not reached:", *left])))
@@ -86,13 +88,15 @@ def _left_to_the_tenant(traces: "Traces") -> list[str]:
     return [*left, "spellings noted for conversations that a provider keeps: unusable now, gone in conversation_days"]
 
 
-def _in_topics() -> list[str]:
-    from coatcheck.engine.topics import topic_specs
+async def _in_topics() -> list[str]:
+    from coatcheck.engine.retention import retention_bounds
+    from coatcheck.settings import load_settings
 
-    lines, specs = [], topic_specs()
-    for topic, form in _TOPICS_WITH_VALUES.items():
-        hours = sum(int(specs[topic].config[name]) for name in ("retention.ms", "segment.ms")) / 3_600_000
-        lines.append(f"{topic} ({form}), until its retention ends: {hours:g} h as coatcheck sets it")
+    lines = []
+    for topic, bound in (await retention_bounds(load_settings().kafka)).items():
+        if form := "in clear" if topic.startswith("ai.responses.") else _TOPICS_WITH_VALUES.get(topic):
+            kept = f"for at most {math.ceil(bound / timedelta(hours=1)):,} h" if bound else "with no limit in time"
+            lines.append(f"{topic} ({form}), {kept}")
     return lines
 
 

@@ -227,5 +227,10 @@ async def _apply(name: str, change: "Change", actor: str, reason: str | None) ->
 
 
 async def warn_if_held_back(store: "Store", name: str) -> None:
-    if hold := (await store.tenants.get(name)).hold:
-        print(f"{name} is held back. {hold.message}.", file=sys.stderr)
+    hold = (await store.tenants.get(name)).hold
+    say_held_back(name, hold.message if hold else None)
+
+
+def say_held_back(name: str, cause: str | None) -> None:
+    if cause:
+        print(printable(f"{name} is held back. {cause}."), file=sys.stderr)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from coatcheck.cli.common import Actor, Reason, asynchronous, open_store, read_file_as
-from coatcheck.cli.tenant import warn_if_held_back
+from coatcheck.cli.tenant import say_held_back, warn_if_held_back
 from coatcheck.cli.terminal import print_table
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import CoatcheckError, Refusal
@@ -84,4 +84,6 @@ async def _change(name: str, tier: Tier, actor: str, reason: str | None) -> None
     from coatcheck.imports.summary import outcome
     from coatcheck.settings import load_settings
 
-    print(outcome(name, await change_tier(load_settings().kafka, name, tier, actor=actor, reason=reason)), flush=True)
+    confirmation = await change_tier(load_settings().kafka, name, tier, actor=actor, reason=reason)
+    print(outcome(name, confirmation.changed), flush=True)
+    say_held_back(name, confirmation.held_back)

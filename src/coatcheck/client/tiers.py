@@ -13,14 +13,14 @@ from coatcheck.engine.reader import reading
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.settings import KafkaSettings
 from coatcheck.wire import topics
-from coatcheck.wire.changes import TierChange
+from coatcheck.wire.changes import Confirmation, TierChange
 from coatcheck.wire.envelope import Response, parse_message, parse_object
 
 
 async def change_tier(
     kafka: KafkaSettings, tenant: str, tier: str, *, actor: str, reason: str | None, timeout: float = 30
-) -> dict[str, Any]:
-    """Returns what changed, once the control stage has confirmed it."""
+) -> Confirmation:
+    """Returns once the control stage has confirmed the change."""
     id = uuid.uuid4().hex
     event = {"id": id, "tenant": tenant, "tier": tier, "actor": actor, "reason": reason}
     value = orjson.dumps(event | {"reply_to": topics.OPERATOR_RESPONSES})
@@ -46,4 +46,4 @@ async def change_tier(
     response = Response.model_validate(answer)
     if response.error:
         raise Refusal(response.error.code, response.error.message, status=response.status)
-    return dict((response.body or {})["changed"])
+    return Confirmation.model_validate(response.body)

@@ -1,8 +1,8 @@
 """The messages that change a tenant."""
 
-from typing import Self
+from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from coatcheck.detect.findings import Tier
 from coatcheck.shield.changes import Change
@@ -14,6 +14,13 @@ class Signed(Addressed):
 
     actor: str = Field(pattern=r"\S", max_length=200)
     reason: str | None = Field(default=None, max_length=1000)
+
+
+class Confirmation(BaseModel):
+    """The body of the response to a change."""
+
+    changed: dict[str, Any]
+    held_back: str | None = Field(default=None, description="Why the tenant is not served, if it is not.")
 
 
 class TenantChange(Signed, Change):

@@ -58,6 +58,7 @@ async def test_commands_see_a_lost_change_with_no_worker_running(stack, wire, wo
     restore(stack.redis, file)
     assert f"{name} is held back" in cli("tenant", "set", name, "--region", "GB").stderr
     workers.ensure()
+    assert f"{name} is held back" in cli("tenant", "set-tier", name, "identities").stderr
     assert (await wire.ask(name, model.chat(MAIL)))["error"]["code"] == "policy_outdated"
     assert model.calls == []
 
