@@ -48,7 +48,8 @@ class RedisWatch:
         """A new server is compared before its first request. This notices data that goes missing from a running one."""
         while True:
             with suppress(StoreError):
-                found = await self._store.guard.compare()
+                async with self._store.writing():
+                    found = await self._store.guard.compare()
                 metrics.HELD_BACK.set(len(found.held) + len(found.missing))
                 if _MAY_WITNESS.intersection(self._stages):
                     await self._store.journal.witness(found.unwitnessed)

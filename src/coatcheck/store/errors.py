@@ -37,6 +37,11 @@ class StoreFull(StoreUnavailable):
         super().__init__("is full")
 
 
+class FailingOver(StoreUnavailable):
+    def __init__(self) -> None:
+        super().__init__("may be failing over, as a replica has left it")
+
+
 class CommandFailed(StoreError):
     """Redis is well, and would reject the same command again."""
 

@@ -14,7 +14,7 @@ from redis.backoff import NoBackoff
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.settings import RedisSettings
-from coatcheck.store.errors import NotThePrimary, StoreUnavailable, reaching_redis
+from coatcheck.store.errors import FailingOver, NotThePrimary, StoreUnavailable, reaching_redis
 
 Admission = Callable[[], Awaitable[None]]
 """Runs before a new connection carries its first command."""
@@ -100,7 +100,7 @@ class Primary:
             with reaching_redis():
                 info = await redis.info("replication")
             if self.identity != identity or info.get("connected_slaves", 0) < replicas:
-                raise StoreUnavailable("may be failing over, as a replica has left it")
+                raise FailingOver
 
 
 class _ToPrimary:

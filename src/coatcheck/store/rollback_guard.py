@@ -14,7 +14,7 @@ from redis.asyncio import Redis
 
 from coatcheck.store.connection import EVEN_WHEN_FULL, key, run, run_each
 from coatcheck.store.erasures import apply_erasures
-from coatcheck.store.errors import CommandFailed, reaching_redis
+from coatcheck.store.errors import CommandFailed, FailingOver, reaching_redis
 from coatcheck.store.journal import Journal, Witness
 from coatcheck.store.primary import Identity, Primary
 from coatcheck.store.tenants import tenant_names
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 # How far `ai.erasures` has been applied. It is in Redis so that it goes back together with the data.
 _APPLIED = "coatcheck:erasures-applied"
+_PAUSE = 0.2
 _NO_WITNESS = Witness(0, exists=False)
 
 _NOTE_APPLIED = f"""{EVEN_WHEN_FULL}
@@ -95,9 +96,19 @@ class RollbackGuard:
         return self._journal.highest.get(name, _NO_WITNESS)
 
     async def witness(self, name: str) -> None:
-        """Returns once Kafka has the number of the tenant's last change."""
-        with reaching_redis():
-            number = await self._redis.hget(key(name, "tenant"), "changed")
+        """Returns once Kafka has the number of the tenant's last change.
+
+        A change that went to a primary which is being replaced is not witnessed: that would hold its tenant back.
+        """
+        while True:
+            try:
+                async with self._primary.writing(self._redis):
+                    with reaching_redis():
+                        number = await self._redis.hget(key(name, "tenant"), "changed")
+                break
+            except FailingOver:
+                await asyncio.sleep(_PAUSE)
+                await self._primary.locate()
         if number:
             await self._journal.witness({name: Witness(int(number), exists=True)})
 

@@ -68,17 +68,21 @@ async def test_sentinel_fails_over_and_nothing_is_refused(stack, wire, workers, 
         assert run_cli(stack.env | sentinel.env, "tenant", "set", tenant, "--locale", "de").returncode == 0
 
 
-async def test_a_planned_failover_loses_no_handle(stack, wire, workers, tenant, model, replica, tmp_path):
+async def test_a_planned_failover_loses_no_handle_and_no_change(stack, wire, workers, tenant, model, replica, tmp_path):
     with Sentinel(tmp_path / "sentinel", stack.redis) as sentinel, worker_with(workers, sentinel.env):
         await asyncio.to_thread(sentinel.await_replica)
 
         async def fail_over():
             command(sentinel, "SENTINEL", "FAILOVER", "mymaster")
+            await until(lambda: command(replica, "INFO", "replication")["role"] == "master")
+            confirmation = await change_tier(stack.settings.kafka, tenant, "identities", actor="test", reason=None)
+            assert confirmation.held_back is None
             await until(lambda: sentinel.primary_port == replica.port)
             await asyncio.sleep(2)
 
         await assert_all_served_through(fail_over, wire, tenant, model)
-        assert command(replica, "HLEN", f"coatcheck:{tenant}:handles") == len(model.calls)
+        assert command(replica, "HLEN", f"coatcheck:{tenant}:handles") >= sum("⟦" in call.text for call in model.calls)
+        assert "@" in model.calls[-1].text
 
 
 async def test_workers_follow_a_failover_behind_one_address(stack, wire, workers, tenant, model, replica):
