@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/coatcheck demo
 
 test: lint programs
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 programs: .venv/installed
 	$(BIN)/python -m scripts.programs

@@ -41,7 +41,7 @@ def neighbour_of(tenant):
 
 
 async def test_kill_9_mid_stream_ends_the_stream_with_an_error(workers, client, provider, monkeypatch):
-    monkeypatch.setattr(streams, "_SILENCE_BESIDE_A_RIVAL", 0.3)
+    monkeypatch.setattr(streams, "_SILENCE_WHEN_REDONE", 0.3)
     model = provider.model(
         in_turn(
             lambda call: streaming(call, [chunk("The first "), Pause()]),

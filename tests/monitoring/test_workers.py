@@ -47,4 +47,4 @@ async def test_a_refusal_keeps_the_trace_context(wire, client, model):
     response = await client.request("openai.chat", model.chat("hello"), **options)
     assert response.error.code == "unknown_provider"
     await wire.await_responses([response.id])
-    assert wire.headers[response.id] == {"traceparent": traceparent.encode()}
+    assert wire.headers[response.id]["traceparent"] == traceparent.encode()

@@ -18,7 +18,7 @@ from coatcheck.agents.embedding import EMBEDDINGS, Plan, embedding_request, erra
 from coatcheck.agents.masker import Masker, MaskJob
 from coatcheck.agents.refusing import Refuser, as_refusal
 from coatcheck.engine.backlog import Record
-from coatcheck.engine.chunk import Abandoned, Chunk
+from coatcheck.engine.chunk import Abandoned, Chunk, under_way
 from coatcheck.errors import Refusal
 from coatcheck.portions import portions
 from coatcheck.settings import Settings
@@ -35,6 +35,7 @@ from coatcheck.wire.transit import Ticket, decode
 _CHUNKS_PER_CALL = 256
 _BYTES_MASKED_AT_ONCE = 24 * 1024
 _LONGEST_WAIT = 120
+_WAIT_AT_A_HANDOVER = 10
 _MOST_REJECTIONS_IN_A_ROW = 12
 
 
@@ -112,6 +113,8 @@ class Reembed:
 
     async def _call(self, chunk: Chunk, record: Record, plans: list[Plan]) -> str:
         """Returns the provider's code, if it rejects the texts."""
+        if record.progress.lost:
+            raise Abandoned
         tenant, id = plans[0].tenant, uuid.uuid4().hex
         ticket = Ticket(
             id=id,
@@ -129,11 +132,13 @@ class Reembed:
         )
         # The request is in Kafka and will be answered whether we wait or not. Waiting only sets the pace.
         give_up = time.monotonic() + _LONGEST_WAIT
-        while time.monotonic() < give_up:
-            if (rejection := await self._retry(partial(self._store.rebuilds.await_signal, id, 0.5))) is not None:
-                return rejection
-            if record.progress.lost:
-                raise Abandoned
+        # The job's next owner would pay for these documents again if it began before they are indexed.
+        with under_way():
+            while time.monotonic() < give_up:
+                if (rejection := await self._retry(partial(self._store.rebuilds.await_signal, id, 0.5))) is not None:
+                    return rejection
+                if record.progress.lost:
+                    give_up = min(give_up, time.monotonic() + _WAIT_AT_A_HANDOVER)
         return ""
 
     def refuse(self, chunk: Chunk, record: Record, refusal: Refusal) -> None:

@@ -68,10 +68,14 @@ class Refuser:
             "id": shown_id or quotable_unscanned(caller.id),
         }
         headers = with_first_place(record.headers, place_of(record))
-        letter = DeadLetter.write(refusal, record.key, record.value, headers, self._store.keys, **readable)
-        chunk.send(record, topics.DEAD_LETTERS, letter.tenant, letter.model_dump_json().encode())
+
+        def letter(value: bytes | None) -> bytes:
+            written = DeadLetter.write(refusal, record.key, value, headers, self._store.keys, **readable)
+            return written.model_dump_json().encode()
+
+        chunk.send(record, topics.DEAD_LETTERS, readable["tenant"], letter(record.value), fallback=letter(None))
         if caller.id is not None:
-            key = caller.tenant if letter.tenant == caller.tenant else None
+            key = caller.tenant if readable["tenant"] == caller.tenant else None
             chunk.send(record, caller.reply_to, key, response(caller, refusal.status, error=failure(refusal)))
         self._counters.get(refusal.code, self._counters["other"]).inc()
         log.warning("refused", extra={"reason": refusal.code, **readable})

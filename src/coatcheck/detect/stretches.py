@@ -8,6 +8,7 @@ STRETCH = 128_000
 MARGIN = 4_000
 """How far a search looks beyond its stretch."""
 _FEW_OPENERS = 24
+_BREAK = re.compile(r"[\s,]")
 
 
 def matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
@@ -28,13 +29,13 @@ def matches_from(openers: Collection[str], pattern: re.Pattern[str], text: str) 
 
 
 def split(pattern: re.Pattern[str], text: str) -> list[str]:
-    """Like `pattern.split(text)`, for a pattern that neither matches a space nor looks beyond one."""
+    """Like `pattern.split(text)`, for a pattern that neither matches nor looks beyond white space or a comma."""
     if len(text) <= STRETCH:
         return pattern.split(text)
     pieces: list[str] = []
     gap, start = [], 0
     while start < len(text):
-        end = space if (space := text.find(" ", start + STRETCH)) > 0 else len(text)
+        end = space.start() if (space := _BREAK.search(text, start + STRETCH)) else len(text)
         first, *others = pattern.split(text[start:end])
         gap.append(first)
         if others:

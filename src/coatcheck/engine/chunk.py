@@ -35,9 +35,10 @@ class Chunk:
         self._deliveries: dict[Delivery, str] = {}
         self.detached: list[tuple[Record, Work]] = []
 
-    def send(self, source: Record, topic: str, key: str | None, value: bytes | None) -> None:
+    def send(self, source: Record, topic: str, key: str | None, value: bytes, fallback: bytes | None = None) -> None:
+        """`fallback` goes in place of a `value` that is too large for the topic."""
         self.has_sent = True
-        message = Message(key.encode() if key else None, value, source.trace, source)
+        message = Message(key.encode() if key else None, value, source.trace, source, fallback)
         self._deliveries[self.outbox.send(topic, message)] = topic
 
     async def delivered(self) -> dict[object, str]:

@@ -10,8 +10,9 @@ from coatcheck import metrics
 from coatcheck.engine.backlog import CHUNK_BYTES, Record
 from coatcheck.engine.chunk import CURRENT, Abandoned, Chunk, Stage, Work
 from coatcheck.engine.intake import Intake
-from coatcheck.engine.outbox import Outbox
+from coatcheck.engine.outbox import TOO_LARGE, Outbox
 from coatcheck.errors import Refusal
+from coatcheck.wire.topics import REQUESTS
 
 _STUCK_AFTER = 120
 _WATCH_LARGE_SUSPECT = 10
@@ -180,8 +181,7 @@ class Runner:
         if rejected := await chunk.delivered():
             for record in chunk.records:
                 if reason := rejected.get(record):
-                    refusal = Refusal("undeliverable", f"Kafka did not take the output: {reason}", status=502)
-                    self.stage.refuse(chunk, record, refusal)
+                    self.stage.refuse(chunk, record, _undeliverable(record, reason))
             await chunk.delivered()
         self.intake.finish(chunk.records)
         self._records.inc(len(chunk.records))
@@ -205,3 +205,9 @@ class Runner:
     def _fail(self, error: BaseException) -> None:
         if not self.failure.done():
             self.failure.set_exception(error)
+
+
+def _undeliverable(record: Record, reason: str) -> Refusal:
+    if reason == TOO_LARGE and record.topic == REQUESTS:
+        return Refusal("too_large", "the request is larger than Kafka takes once it is masked", status=413)
+    return Refusal("undeliverable", f"Kafka did not take the output: {reason}", status=502)

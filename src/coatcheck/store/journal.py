@@ -98,6 +98,9 @@ class Journal:
         messages = [Message(erasure.tenant.encode(), erasure.model_dump_json().encode()) for erasure in erasures]
         await self._write(topics.ERASURES, messages)
 
+    async def audit(self, name: str, events: Iterable[bytes]) -> None:
+        await self._write(topics.AUDIT, [Message(name.encode(), event) for event in events])
+
     async def _write(self, topic: str, messages: list[Message]) -> None:
         if not messages:
             return

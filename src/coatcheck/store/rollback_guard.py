@@ -16,8 +16,10 @@ from coatcheck.store.connection import EVEN_WHEN_FULL, key, run, run_each
 from coatcheck.store.erasures import apply_erasures
 from coatcheck.store.errors import CommandFailed, FailingOver, reaching_redis
 from coatcheck.store.journal import Journal, Witness
+from coatcheck.store.pending import Pending
 from coatcheck.store.primary import Identity, Primary
 from coatcheck.store.tenants import tenant_names
+from coatcheck.wire import topics
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +60,7 @@ class RollbackGuard:
         self._primary = primary
         self._redis = redis
         self._journal = journal
+        self._pending = Pending(redis)
         self._comparing = asyncio.Lock()
         self._admitting = asyncio.Lock()
         self._admitted: Identity | None = None
@@ -96,7 +99,7 @@ class RollbackGuard:
         return self._journal.highest.get(name, _NO_WITNESS)
 
     async def witness(self, name: str) -> None:
-        """Returns once Kafka has the number of the tenant's last change.
+        """Returns once Kafka has the number of the tenant's last change, and its audit event.
 
         A change that went to a primary which is being replaced is not witnessed: that would hold its tenant back.
         """
@@ -105,10 +108,17 @@ class RollbackGuard:
                 async with self._primary.writing(self._redis):
                     with reaching_redis():
                         number = await self._redis.hget(key(name, "tenant"), "changed")
+                    waiting = await self._pending.read()
                 break
             except FailingOver:
                 await asyncio.sleep(_PAUSE)
                 await self._primary.locate()
+        # After a restore, the audit is where an operator reads which changes to make again.
+        events = {
+            each.position: each.value for each in waiting if (each.topic, each.tenant) == (topics.AUDIT, name.encode())
+        }
+        await self._journal.audit(name, events.values())
+        await self._pending.forget(events)
         if number:
             await self._journal.witness({name: Witness(int(number), exists=True)})
 

@@ -58,8 +58,7 @@ class DeadLetter(BaseModel):
         **readable: str | None,
     ) -> Self:
         # Stored as it is when it can be: packing takes time that other tenants are waiting for.
-        value = value or b""
-        packed = zlib.compress(value, level=int(len(value) > _MAX_KEPT_BYTES))
+        packed = b"" if value is None else zlib.compress(value, level=int(len(value) > _MAX_KEPT_BYTES))
         kept = [(name, text.hex()) for name, text in headers if text and len(name) + len(text) <= _LONGEST_HEADER]
         head = orjson.dumps([refusal.message, None if key is None else key[:1024].hex(), *kept[-_MOST_HEADERS:]])
         sealed = keys.seal(head + b"\n" + (packed if len(packed) <= _MAX_KEPT_BYTES else b""), "dead letter")
