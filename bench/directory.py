@@ -8,10 +8,10 @@ from itertools import islice
 
 from bench.rig import report
 from coatcheck.detect.detector import Detector
-from coatcheck.detect.directory import Directory, Person
 from coatcheck.detect.findings import Category, Tier
-from coatcheck.detect.lexicon import Kind, entries
-from coatcheck.detect.terms import Terms
+from coatcheck.detect.names.lexicon import Kind, entries
+from coatcheck.detect.tenant.directory import Directory, Person
+from coatcheck.detect.tenant.terms import Terms
 
 PEOPLE = 100_000
 TERMS = 100_000

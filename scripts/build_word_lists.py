@@ -16,7 +16,7 @@ from name_model.sources import LANGUAGES, Lists, Vectors, frequency, is_capitali
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Ridge
 
-from coatcheck.detect.lexicon import NO_CHANCE, SHORTEST_NOUN, Kind, spelling_of
+from coatcheck.detect.names.lexicon import NO_CHANCE, SHORTEST_NOUN, Kind, spelling_of
 
 SORT_NAMES = ("given", "family", "place", "brand", "word")
 MOST_WORDS = 290_000

@@ -18,8 +18,8 @@ from sklearn.decomposition import PCA
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from coatcheck.detect import name_score, names
-from coatcheck.detect.vocabulary import Vocabulary
+from coatcheck.detect.names import capitalised, score
+from coatcheck.detect.tenant.vocabulary import Vocabulary
 
 SIDES = "<>"
 """The marks of the tokens before and after."""
@@ -39,12 +39,12 @@ def examples_in(row):
 
     def note(text, start, end, at, known, gaps):
         if (label := row.labels[start]) in ("PERSON", "OTHER", None):
-            features = name_score.features_of(text, start, end, at, known, gaps)
+            features = score.features_of(text, start, end, at, known, gaps)
             examples.append((known[at].odds, features, label == "PERSON", row.weight))
         return False
 
-    with patch.object(name_score, "is_likely_name", note):
-        names.find_names(row.text, Vocabulary())
+    with patch.object(score, "is_likely_name", note):
+        capitalised.find_names(row.text, Vocabulary())
     return examples
 
 

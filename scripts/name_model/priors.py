@@ -17,7 +17,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neural_network import MLPClassifier
 
-from coatcheck.detect.lexicon import word_list
+from coatcheck.detect.names.lexicon import word_list
 
 SORTS = GIVEN, FAMILY, PLACE, BRAND, WORD = range(5)
 FOLDS = 4

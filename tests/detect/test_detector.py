@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from coatcheck.detect.canonical import canonical
 from coatcheck.detect.detector import Detector, scan
 from coatcheck.detect.findings import Category, Tier
+from coatcheck.detect.text.canonical import canonical
 
 CASES = {
     Category.SECRET: [

@@ -6,9 +6,9 @@ import tracemalloc
 import pytest
 
 from coatcheck.detect.detector import Detector
-from coatcheck.detect.directory import Directory, Person
-from coatcheck.detect.echoes import Echoes
 from coatcheck.detect.findings import Category, Tier
+from coatcheck.detect.repeats import Echoes
+from coatcheck.detect.tenant.directory import Directory, Person
 
 PEOPLE = [
     Person(

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coatcheck.detect import name_score
 from coatcheck.detect.detector import Detector
 from coatcheck.detect.findings import Category, Tier
+from coatcheck.detect.names import score
 from tests.detect.test_values import cases, marked, unmarked
 
 CASES = [case for _, case in cases("names.cases")]
@@ -92,7 +92,7 @@ def test_a_phrase_that_is_part_of_a_name_in_the_same_text_is_masked():
 
 @pytest.mark.parametrize("verdict", [False, True])
 def test_the_score_adds_names_and_never_takes_one_away(monkeypatch, verdict):
-    monkeypatch.setattr(name_score, "is_likely_name", lambda *_: verdict)
+    monkeypatch.setattr(score, "is_likely_name", lambda *_: verdict)
     by_rule = "«Zorvath Okwuosa» and «Jennifer» wrote to Dr. «Stone»"
     case = f"{by_rule} about «Brandvold»." if verdict else f"{by_rule} about Brandvold."
     assert read(case) == case

@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from coatcheck.detect import terms as terms_module
 from coatcheck.detect.detector import Detector
 from coatcheck.detect.findings import Category, Tier
-from coatcheck.detect.identifiers import is_identifier
-from coatcheck.detect.terms import Terms
-from coatcheck.detect.words import Words
+from coatcheck.detect.tenant import terms as terms_module
+from coatcheck.detect.tenant.identifiers import is_identifier
+from coatcheck.detect.tenant.terms import Terms
+from coatcheck.detect.text.words import Words
 
 HIDDEN = [
     "Project Falcon",

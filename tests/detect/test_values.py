@@ -7,7 +7,7 @@ import pytest
 
 from coatcheck.detect.detector import Detector
 from coatcheck.detect.findings import Category, Tier
-from coatcheck.detect.stretches import STRETCH, matches, split
+from coatcheck.detect.text.windowed_search import STRETCH, matches, split
 
 
 def cases(name):

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coatcheck.detect.directory import Directory, Person
 from coatcheck.detect.findings import Category, Tier
-from coatcheck.detect.terms import Terms
+from coatcheck.detect.tenant.directory import Directory, Person
+from coatcheck.detect.tenant.terms import Terms
 from coatcheck.shield.erasure import fingerprints_of
 from coatcheck.shield.handles import Mint
 from coatcheck.shield.policy import Policy

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coatcheck.detect.directory import Person
+from coatcheck.detect.tenant.directory import Person
 from coatcheck.errors import Refusal
 from coatcheck.shield import masking, writer
 from coatcheck.shield.restoring import Restorer

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coatcheck.detect.detector import Detector
-from coatcheck.detect.directory import Person
+from coatcheck.detect.tenant.directory import Person
 from coatcheck.shield.recent import Recent
 from tests.support.core import draft, mask, shield, values
 

@@ -4,7 +4,7 @@ import json
 
 import orjson
 
-from coatcheck.detect.directory import Directory
+from coatcheck.detect.tenant.directory import Directory
 from coatcheck.shield.handles import Mint
 from coatcheck.shield.masking import Draft
 from coatcheck.shield.policy import Policy

@@ -9,7 +9,7 @@ import orjson
 import pytest
 from openai._models import construct_type
 
-from coatcheck.detect.directory import Person
+from coatcheck.detect.tenant.directory import Person
 from coatcheck.shield.policy import Policy
 from coatcheck.wire.apis import DIALECTS
 from coatcheck.wire.dialect import INSTRUCTION, Sequel, signed_memo

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from coatcheck.detect.directory import Person
+from coatcheck.detect.tenant.directory import Person
 from coatcheck.errors import Refusal
 from coatcheck.shield.restoring import Restorer
 from tests.support.core import mask, sent, shield, values

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from coatcheck.agents.masker import MaskJob
-from coatcheck.detect.handle_form import HASH_DIGITS
+from coatcheck.detect.text.handle_form import HASH_DIGITS
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal

@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from coatcheck.detect import fields, namesakes, phone_plans
-from coatcheck.detect.directory import Directory
-from coatcheck.detect.echoes import Echoes
 from coatcheck.detect.findings import Category, Finding, Tier
-from coatcheck.detect.knowledge import Knowledge
 from coatcheck.detect.merge import around_handles, blanked, crowded, merge
-from coatcheck.detect.names import find_names
-from coatcheck.detect.plain import Plain, has_inner_escape
+from coatcheck.detect.names.capitalised import find_names
+from coatcheck.detect.repeats import Echoes
 from coatcheck.detect.rulebook import rules_for
 from coatcheck.detect.rules import Local
-from coatcheck.detect.terms import ErasedTerms, Terms
-from coatcheck.detect.vocabulary import Vocabulary
+from coatcheck.detect.structure import fields
+from coatcheck.detect.tenant import namesakes
+from coatcheck.detect.tenant.directory import Directory
+from coatcheck.detect.tenant.search import Knowledge
+from coatcheck.detect.tenant.terms import ErasedTerms, Terms
+from coatcheck.detect.tenant.vocabulary import Vocabulary
+from coatcheck.detect.text.normalizing import Plain, has_inner_escape
+from coatcheck.detect.values import phone_plans
 
 _MOST_REREADINGS = 4
 _SHORT = 8_000

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.plain import BLANK
+from coatcheck.detect.text.normalizing import BLANK
 
 # Between findings of one length, the one with the stricter proof names the value.
 _PROOF = {Category.ACCOUNT: -2, Category.PHONE: -1, Category.USER: -1, Category.FIELD: 1, Category.TERM: 2}

@@ -2,11 +2,13 @@
 
 from functools import cache
 
-from coatcheck.detect import banking, keys, namesakes, national_ids, network, numbers, passwords
 from coatcheck.detect.findings import Category
-from coatcheck.detect.neighbours import DIGITS
 from coatcheck.detect.rules import RuleSet
-from coatcheck.detect.tables import columns_of
+from coatcheck.detect.secrets import keys, passwords
+from coatcheck.detect.structure.tables import columns_of
+from coatcheck.detect.tenant import namesakes
+from coatcheck.detect.values import banking, national_ids, network, numbers
+from coatcheck.detect.values.number_labels import DIGITS
 
 _SECRETS = (*passwords.RULES, *keys.RULES, columns_of(Category.SECRET))
 _VALUES = (*network.RULES, *banking.RULES, *national_ids.RULES, *numbers.RULES, columns_of(*DIGITS))

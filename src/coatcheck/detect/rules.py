@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import hyperscan
 
 from coatcheck.detect.findings import Finding
-from coatcheck.detect.vocabulary import Vocabulary
+from coatcheck.detect.tenant.vocabulary import Vocabulary
 
 
 class Local(NamedTuple):

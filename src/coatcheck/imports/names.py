@@ -2,7 +2,7 @@
 
 import re
 
-from coatcheck.detect.lexicon import Kind, kind_of
+from coatcheck.detect.names.lexicon import Kind, kind_of
 from coatcheck.shield.vetting import is_filler
 
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")

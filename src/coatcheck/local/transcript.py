@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from coatcheck.detect.handle_form import HANDLE, WITHHELD
+from coatcheck.detect.text.handle_form import HANDLE, WITHHELD
 from coatcheck.errors import Refusal
 from coatcheck.local.demo import Trip
 from coatcheck.local.demo_rebuild import DOCUMENTS, FIRST_TIER, QUERY, SECOND_TIER, Found, Indexed, Rebuilt

@@ -2,7 +2,7 @@
 
 import regex
 
-from coatcheck.detect.handle_form import CATEGORY_OF_LABEL, HASH_DIGITS
+from coatcheck.detect.text.handle_form import CATEGORY_OF_LABEL, HASH_DIGITS
 
 # Our own brackets, their look-alikes, and their JSON, HTML and URL escapes. A pair of backslashes is never parted.
 _OPEN = r"(?:[⟦〚]|(?<!\\)(?:\\\\){1,4}u27e6|\\u27e6|&\#10214;|&\#x27e6;|&lobrk;|%E2%9F%A6)"

@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from coatcheck.detect.canonical import canonical
-from coatcheck.detect.directory import Directory, Person
 from coatcheck.detect.findings import Category
-from coatcheck.detect.terms import ErasedTerms
+from coatcheck.detect.tenant.directory import Directory, Person
+from coatcheck.detect.tenant.terms import ErasedTerms
+from coatcheck.detect.text.canonical import canonical
 from coatcheck.shield.handles import Handle, Mint, person_identity
 
 _WORD = re.compile(r"[^\W_]+")

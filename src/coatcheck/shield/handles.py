@@ -13,7 +13,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCMSIV
 
 from coatcheck.detect.findings import Category
-from coatcheck.detect.handle_form import (
+from coatcheck.detect.text.handle_form import (
     ASCII_HANDLE,
     CATEGORY_OF_LABEL,
     HANDLE,
@@ -22,7 +22,7 @@ from coatcheck.detect.handle_form import (
     to_be_read,
     to_be_skipped,
 )
-from coatcheck.detect.stretches import matches
+from coatcheck.detect.text.windowed_search import matches
 from coatcheck.shield.keys import FORMAT, NONCE_BYTES, CannotOpen, derive
 
 _HASH_BYTES = HASH_DIGITS // 2

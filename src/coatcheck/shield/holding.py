@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import regex
 
-from coatcheck.detect.handle_form import CATEGORY_OF_LABEL
+from coatcheck.detect.text.handle_form import CATEGORY_OF_LABEL
 from coatcheck.shield.damage import ANY_FORM, forms_in
 
 _LONGEST_FORM = 96

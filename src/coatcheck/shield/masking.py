@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from coatcheck.detect.answers import is_secret_answer
 from coatcheck.detect.findings import Category, Finding
+from coatcheck.detect.secrets.answers import is_secret_answer
 from coatcheck.errors import Refusal
 from coatcheck.shield.handles import Claim, Handle, category_of
 from coatcheck.shield.offsets import Swap

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
 from coatcheck.detect.findings import Tier
-from coatcheck.detect.phone_plans import is_region
+from coatcheck.detect.values.phone_plans import is_region
 from coatcheck.errors import CoatcheckError
 from coatcheck.shield.data_map import Table
 

@@ -9,10 +9,10 @@ from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 from coatcheck.detect.detector import Detector, scan
-from coatcheck.detect.directory import Directory, Person
 from coatcheck.detect.findings import Category, Finding, Tier
 from coatcheck.detect.merge import merge
-from coatcheck.detect.terms import Terms
+from coatcheck.detect.tenant.directory import Directory, Person
+from coatcheck.detect.tenant.terms import Terms
 from coatcheck.shield.changes import Change
 from coatcheck.shield.recent import Recent
 from coatcheck.shield.shield import Shield

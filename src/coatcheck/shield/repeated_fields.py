@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from coatcheck.detect.amounts import Amounts, amount_of
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.identifiers import is_filler
-from coatcheck.detect.lexicon import Kind, listed_kind
 from coatcheck.detect.merge import around_handles, merge
-from coatcheck.detect.plain import Plain
-from coatcheck.detect.terms import Terms
-from coatcheck.detect.words import Words, is_ordinary, spellings
+from coatcheck.detect.names.lexicon import Kind, listed_kind
+from coatcheck.detect.tenant.identifiers import is_filler
+from coatcheck.detect.tenant.terms import Terms
+from coatcheck.detect.text.normalizing import Plain
+from coatcheck.detect.text.words import Words, is_ordinary, spellings
+from coatcheck.detect.values.amounts import Amounts, amount_of
 from coatcheck.shield.reading import Reading
 from coatcheck.shield.returning import TRIVIAL
 

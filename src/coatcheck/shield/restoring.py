@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import orjson
 import regex
 
-from coatcheck.detect.handle_form import CATEGORY_OF_LABEL, HANDLE, HASH_DIGITS
+from coatcheck.detect.text.handle_form import CATEGORY_OF_LABEL, HANDLE, HASH_DIGITS
 from coatcheck.shield.damage import ANY_FORM, may_hold_a_handle
 from coatcheck.shield.handles import spell
 from coatcheck.shield.offsets import Swap

@@ -9,11 +9,11 @@ from collections.abc import Iterable
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
-from coatcheck.detect.echoes import stands_alone
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.lexicon import listed_kind
 from coatcheck.detect.merge import around_handles, blanked, merge
-from coatcheck.detect.plain import BLANK, Plain
+from coatcheck.detect.names.lexicon import listed_kind
+from coatcheck.detect.repeats import stands_alone
+from coatcheck.detect.text.normalizing import BLANK, Plain
 
 Value = tuple[str, Category, str | None]
 Meanings = dict[str, tuple[Category, str | None]]

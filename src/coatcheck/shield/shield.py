@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Self
 
-from coatcheck.detect.answers import secrets_in
 from coatcheck.detect.detector import Detector
-from coatcheck.detect.directory import Directory
-from coatcheck.detect.erased import Erased
 from coatcheck.detect.findings import Category, Finding, Tier
-from coatcheck.detect.handle_form import SKIPPED
 from coatcheck.detect.merge import merge
-from coatcheck.detect.terms import ErasedTerms, Terms
+from coatcheck.detect.secrets.answers import secrets_in
+from coatcheck.detect.tenant.directory import Directory
+from coatcheck.detect.tenant.erased import Erased
+from coatcheck.detect.tenant.terms import ErasedTerms, Terms
+from coatcheck.detect.text.handle_form import SKIPPED
 from coatcheck.shield.data_map import DataMap
 from coatcheck.shield.erasure import fingerprint
 from coatcheck.shield.handles import NARROW_WITHHELD, Mint

@@ -11,9 +11,9 @@ from itertools import chain
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
-from coatcheck.detect.echoes import Echoes, spellings_of
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.plain import Plain
+from coatcheck.detect.repeats import Echoes, spellings_of
+from coatcheck.detect.text.normalizing import Plain
 from coatcheck.shield.reading import Reading
 from coatcheck.shield.recent import Recent
 from coatcheck.shield.returning import Returning, Value, drop_run_ons, meanings_of, telling

@@ -2,9 +2,9 @@
 
 from collections.abc import Container
 
-from coatcheck.detect.canonical import canonical, readable
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.handle_form import HASH_DIGITS, WITHHELD
+from coatcheck.detect.text.canonical import canonical, readable
+from coatcheck.detect.text.handle_form import HASH_DIGITS, WITHHELD
 from coatcheck.errors import Refusal
 from coatcheck.shield.handles import NARROW_WITHHELD, Claim, Handle, person_identity, spell
 from coatcheck.shield.reading import Reading, Written

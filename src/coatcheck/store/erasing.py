@@ -8,8 +8,8 @@ from typing import Any
 from redis.asyncio import Redis
 from redis.exceptions import ResponseError
 
-from coatcheck.detect.directory import Person
 from coatcheck.detect.findings import Category
+from coatcheck.detect.tenant.directory import Person
 from coatcheck.errors import CoatcheckError
 from coatcheck.shield.changes import Change, PersonEntry
 from coatcheck.shield.erasure import Target, fingerprints_of, owners_of

@@ -13,9 +13,9 @@ import orjson
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
-from coatcheck.detect.directory import Directory, Person
 from coatcheck.detect.findings import Category
-from coatcheck.detect.terms import Terms
+from coatcheck.detect.tenant.directory import Directory, Person
+from coatcheck.detect.tenant.terms import Terms
 from coatcheck.errors import Refusal
 from coatcheck.shield.keys import CannotOpen
 from coatcheck.store.connection import key

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from markupsafe import Markup
 
 from coatcheck.detect.findings import Tier
-from coatcheck.detect.handle_form import HANDLE, WITHHELD
+from coatcheck.detect.text.handle_form import HANDLE, WITHHELD
 from coatcheck.errors import Refusal
 from coatcheck.shield.shield import Shield
 from coatcheck.store.store import Store

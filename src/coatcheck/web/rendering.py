@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from coatcheck.detect.findings import Tier
-from coatcheck.detect.handle_form import HANDLE, WITHHELD
+from coatcheck.detect.text.handle_form import HANDLE, WITHHELD
 from coatcheck.phrasing import count_of
 from coatcheck.web import wording
 from coatcheck.web.sessions import Session

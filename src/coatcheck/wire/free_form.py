@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from coatcheck.detect.fields import kind_under
+from coatcheck.detect.structure.fields import kind_under
 from coatcheck.errors import Refusal
 from coatcheck.shield.spot import PLAIN, Spot
 from coatcheck.wire.embedded import LOOKS_LIKE_JSON, edit_embedded_json

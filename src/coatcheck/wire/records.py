@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from coatcheck.detect.findings import Category, Tier
-from coatcheck.detect.identifiers import is_identifier
+from coatcheck.detect.tenant.identifiers import is_identifier
 from coatcheck.errors import Refusal
 from coatcheck.shield.data_map import FieldClass, TableKind, simple_name
 from coatcheck.shield.spot import Spot

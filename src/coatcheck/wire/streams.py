@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from coatcheck.detect.handle_form import HASH_DIGITS
+from coatcheck.detect.text.handle_form import HASH_DIGITS
 from coatcheck.shield.damage import may_hold_a_handle
 from coatcheck.shield.holding import Holder
 

@@ -1,0 +1,1 @@
+"""People's names that no directory lists."""

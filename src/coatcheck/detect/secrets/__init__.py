@@ -1,0 +1,1 @@
+"""Passwords, keys and tokens, which are withheld and get no handle."""

@@ -1,0 +1,57 @@
+"""Secrets whose label is in the text before: "What is your PIN?", and then "4711"."""
+
+import re
+
+from coatcheck.detect.findings import Category, Finding
+from coatcheck.detect.rules import any_of, skeleton
+from coatcheck.detect.secrets.labels import (
+    CODE,
+    PASSWORD,
+    SECRET_LABEL,
+    SSN,
+    is_other_value,
+    looks_like_password,
+    looks_random,
+)
+from coatcheck.detect.structure.assignments import VALUE, extent
+from coatcheck.detect.text.normalizing import Plain
+
+_LONGEST = 128
+_MOST_WORDS = 4
+_REQUEST = any_of(r"""
+    what(?:\sis|'s|\swas) enter send provide give tell type paste share confirm
+    lautet geben nennen senden schicken cual\ses introdu\w+ envi\w+ indi\w+ dime
+""")
+_ASKING = re.compile(
+    rf"\b{_REQUEST}\b[^.?!]{{0,40}}?{SECRET_LABEL}\b[^.?!]{{0,60}}\W*\Z|{SECRET_LABEL}\W{{0,2}}:\s*\Z".encode(), re.I
+)
+_SOMETHING_ELSE = re.compile(rb"user|login|which|error|benutzer|welche|fehler|usuario", re.IGNORECASE)
+_LABEL = re.compile(SECRET_LABEL.encode(), re.IGNORECASE)
+_PASSWORD = re.compile(PASSWORD.encode(), re.IGNORECASE)
+_OF_DIGITS = re.compile(rf"(?:{CODE}|{SSN}|{PASSWORD})\b".encode(), re.IGNORECASE)
+_DIGITS = re.compile(r"\d[\d-]{1,14}\d")
+_ODD = re.compile(r"[^a-zA-Z_ .,]|[a-z][A-Z]")
+"""Spares most short strings, such as keys, a closer look."""
+
+
+def is_secret_answer(question: str, answer: str) -> bool:
+    if len(answer) > _LONGEST or len(answer.split()) > _MOST_WORDS or not _ODD.search(answer):
+        return False
+    if not _LABEL.search(asked := skeleton(question[-160:])):
+        return False
+    words = [answer[start:end] for start, end, _, _ in secrets_in(answer)]
+    if any(map(looks_like_password, words)) and _PASSWORD.search(asked):
+        return True
+    fits = any(map(looks_random, words)) or (words and _OF_DIGITS.search(asked))
+    return bool(fits and _ASKING.search(asked) and not _SOMETHING_ELSE.search(asked))
+
+
+def secrets_in(answer: str) -> list[Finding]:
+    """Its odd words and numbers."""
+    plain = Plain(answer, keep_escapes=True)
+    spans = [extent(word) for word in VALUE.finditer(plain.text)]
+    return plain.locate([Finding(*span, Category.SECRET) for span in spans if _is_odd(plain.text[slice(*span)])])
+
+
+def _is_odd(word: str) -> bool:
+    return bool(_DIGITS.fullmatch(word)) or (looks_random(word) and not is_other_value(word))

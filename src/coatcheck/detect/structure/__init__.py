@@ -1,0 +1,1 @@
+"""What labels a value: a field's name, a column's heading, an assignment."""

@@ -1,0 +1,70 @@
+"""What a JSON key, a field name or a column's heading says about the text that stands under it."""
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+from coatcheck.detect.findings import Category, Finding
+from coatcheck.detect.names.cues import NAME_LABEL
+from coatcheck.detect.rules import skeleton
+from coatcheck.detect.secrets.labels import LABEL_SUFFIX, SECRET_LABEL, is_stand_in
+from coatcheck.detect.text.normalizing import BLANK
+from coatcheck.detect.values.network import MAC_LABEL
+from coatcheck.detect.values.number_labels import DIGITS, label_in, words_of
+
+USUAL_KEYS = frozenset({"", "content", "text", "input", "description", "name", "message", "messages"})
+_LONGEST_KEY = 64
+_LONGEST_NAME = 100
+
+_WHOLE_VALUE = {
+    Category.SECRET: rf"(?:{SECRET_LABEL}|authorization|cookie){LABEL_SUFFIX}$",
+    Category.PERSON: rf"{NAME_LABEL}$",
+}
+_NOT_A_SECRET = re.compile(rb"(?:page|next|continuation|cursor|stop|[be]os|pad).token$|^(?:auth|sig|session.?id)$")
+_MAC_LABEL = re.compile(rf"{MAC_LABEL}\b".encode())
+_NUMBER = re.compile(r"[+(]{0,2}\d[\d ./()-]*")
+
+
+def read_field(key: str, text: str) -> list[Finding]:
+    """All of the text, if its key says that it is a secret or a name."""
+    category = kind_under(key)
+    return read_as(category, text) if category in _WHOLE_VALUE else []
+
+
+def read_as(category: Category, text: str, offset: int = 0) -> list[Finding]:
+    """All of the text, if it may be a value of this kind."""
+    value = text.strip()
+    if not value.strip(BLANK) or is_stand_in(value):
+        return []
+    if category is Category.PERSON and (len(value) > _LONGEST_NAME or not any(map(str.isalpha, value))):
+        return []
+    if category in DIGITS and not (_NUMBER.fullmatch(value) and sum(map(str.isdigit, value)) in DIGITS[category]):
+        return []
+    start = offset + text.index(value)
+    return [Finding(start, start + len(value), category)]
+
+
+def lead_in(key: str) -> str:
+    """Words to read before the text, if its key may label a number: `phone = `."""
+    return _meaning(key[-_LONGEST_KEY:])[1]
+
+
+def kind_under(key: str) -> Category | None:
+    return _meaning(key[-_LONGEST_KEY:])[0]
+
+
+@lru_cache(maxsize=4096)
+def _meaning(key: str) -> tuple[Category | None, str]:
+    words = skeleton(words_of(key)).lower()
+    whole = None if _NOT_A_SECRET.search(words) else next((kind for kind in _WHOLE_VALUE if _label(kind)(words)), None)
+    kind, label = label_in(words)
+    if not kind and _MAC_LABEL.search(words):
+        label = "mac"
+    elif not kind:
+        label = ""
+    return whole or kind, f"{label} = " if label else ""
+
+
+@cache
+def _label(category: Category) -> Callable[[bytes], object]:
+    return re.compile(_WHOLE_VALUE[category].encode()).search

@@ -1,0 +1,1 @@
+"""What one tenant has told us: its people, terms, identifiers and vocabulary."""

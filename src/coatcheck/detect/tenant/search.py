@@ -1,0 +1,114 @@
+"""One search for all that a tenant knows by name: its people, terms and identifiers."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from coatcheck.detect.findings import Category, Finding, Tier
+from coatcheck.detect.merge import merge
+from coatcheck.detect.names.lexicon import Kind, kind_of
+from coatcheck.detect.rulebook import address_rule
+from coatcheck.detect.rules import Local
+from coatcheck.detect.tenant.directory import Directory
+from coatcheck.detect.tenant.directory_accounts import find_accounts
+from coatcheck.detect.tenant.directory_names import NameSearch, may_hold_names
+from coatcheck.detect.tenant.terms import ErasedTerms, Terms
+from coatcheck.detect.text.words import Words
+
+_SEEMING_ESCAPE = re.compile(r"\\[nrt]\w")
+
+
+class Knowledge:
+    """Holds a tenant's directory and terms, which go on growing."""
+
+    __slots__ = ("_directory", "_local", "_terms", "_tier")
+
+    def __init__(
+        self, tier: Tier, local: Local, directory: Directory | None, terms: Sequence[Terms | ErasedTerms]
+    ) -> None:
+        self._tier, self._local, self._directory = tier, local, directory
+        self._terms = () if tier is Tier.OFF else tuple(terms)
+
+    def complete(self, text: str, found: list[Finding], label: str, names: bool) -> list[Finding]:
+        """What the rules `found` in a plain text, with what only the tenant's knowledge finds. Not yet merged."""
+        directory, has_accounts = self._directory, self._tier is not Tier.OFF
+        if not (directory and (names or has_accounts)) and not any(self._terms):
+            return found
+        words = Words(text)
+        known: list[Finding] = []
+        for terms in self._terms:
+            if terms:
+                known += terms.find(words)
+        if directory:
+            roles = directory.roles_of(words)
+            people = []
+            if names and may_hold_names(roles):
+                people = NameSearch(directory, words, roles, dotted=has_accounts).find(self._local.vocabulary)
+            if has_accounts and (
+                accounts := find_accounts(directory, words, roles, self._addresses(text, found), label)
+            ):
+                people = _without_twins(text, people, accounts)
+                known += accounts
+            if people:
+                found = _split_runs(text, found, people) + people
+        return found + known
+
+    def behind_backslashes(self, text: str, label: str, names: bool) -> list[Finding]:
+        """For a plain text that has kept its escapes."""
+        if not (self._directory or any(self._terms)) or not _SEEMING_ESCAPE.search(text):
+            return []
+        findings = self.complete(text, [], label, names)
+        return [found for found in findings if _SEEMING_ESCAPE.search(text, max(0, found.start - 1), found.end)]
+
+    def _addresses(self, text: str, found: list[Finding]) -> list[Finding]:
+        if "@" not in text:
+            return []
+        if self._tier is Tier.IDENTITIES_AND_VALUES and found:
+            return merge([finding for finding in found if finding.category is Category.EMAIL])
+        return merge(address_rule().find(text, self._local))
+
+
+def _without_twins(text: str, people: list[Finding], accounts: list[Finding]) -> list[Finding]:
+    """Where "ilka.brandvold" is a username, it is not also a name. But a lone "Thomas" is a name first."""
+    usernames = {account[:2] for account in accounts}
+    return [
+        one for one in people if one[:2] not in usernames or (not one.person_id and text[one.start : one.end].isalpha())
+    ]
+
+
+def _split_runs(text: str, found: list[Finding], people: list[Finding]) -> list[Finding]:
+    """Cuts directory names out of longer names by shape, where what is left cannot belong to them."""
+    owned = sorted(person for person in people if person.person_id) if found else []
+    if not owned:
+        return found
+    findings: list[Finding] = []
+    for finding in found:
+        if finding.category is Category.PERSON:
+            inside = owned[bisect_left(owned, (finding.start,)) : bisect_left(owned, (finding.end,))]
+            if inside and (rest := _rest_of_run(text, finding, inside)) is not None:
+                findings += rest
+                continue
+        findings.append(finding)
+    return findings
+
+
+def _rest_of_run(text: str, run: Finding, names: list[Finding]) -> list[Finding] | None:
+    """None if the run must stay whole: Mark Thomas Berg is not Thomas Berg."""
+    rest = []
+    for start, end, most in _around(run, names):
+        piece = text[start:end]
+        if words := piece.split():
+            if piece == piece.strip() or any(word.islower() or kind_of(word) > most for word in words):
+                return None
+            start += len(piece) - len(piece.lstrip())
+            rest.append(Finding(start, start + len(piece.strip()), Category.PERSON))
+    return None if rest and any("," in text[name.start : name.end] for name in names) else rest
+
+
+def _around(run: Finding, names: list[Finding]) -> Iterator[tuple[int, int, Kind]]:
+    """The stretches beside the names, each with how like a name its words may be."""
+    done, most = run.start, Kind.FAMILY_OR_ORDINARY
+    for name in names:
+        yield done, name.start, most
+        done, most = max(done, name.end), Kind.ORDINARY
+    yield done, run.end, most

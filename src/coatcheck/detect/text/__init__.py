@@ -1,0 +1,1 @@
+"""Reading a text: its normal form, its words, and how values and handles are spelt."""
