@@ -8,8 +8,8 @@ import orjson
 
 from bench.rig import report
 from coatcheck.shield.handles import Mint
-from coatcheck.shield.masking import Draft
-from coatcheck.shield.policy import Policy
+from coatcheck.shield.mask.draft import Draft
+from coatcheck.shield.policy.policy import Policy
 from coatcheck.shield.shield import Shield
 from coatcheck.wire.apis import DIALECTS
 from coatcheck.wire.envelope import parse_request

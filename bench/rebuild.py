@@ -7,7 +7,7 @@ from bench.rig import chat, cpu_seconds, megabytes, p50, p99, paced, report
 from coatcheck import Client
 from coatcheck.client.tiers import change_tier
 from coatcheck.portions import portions
-from coatcheck.shield.policy import Policy
+from coatcheck.shield.policy.policy import Policy
 from coatcheck.store.documents import Write
 from coatcheck.wire.erasures import Place
 from coatcheck.wire.memory import Put

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from coatcheck import Client
 from coatcheck.local.stack import LocalStack
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 from coatcheck.store.store import Store
 from scripts.browser import chromium
 

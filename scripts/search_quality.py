@@ -25,7 +25,7 @@ from coatcheck.local.ports import LOOPBACK, free_port, is_free
 from coatcheck.local.process import Child
 from coatcheck.local.stack import TENANT, LocalStack
 from coatcheck.portions import portions
-from coatcheck.shield.changes import Change, PersonEntry
+from coatcheck.shield.policy.changes import Change, PersonEntry
 from coatcheck.store.store import Store
 from coatcheck.wire.memory import chunk_spans
 

@@ -3,7 +3,7 @@
 import pytest
 
 from coatcheck.client.tiers import change_tier
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 from tests.support.pipeline import said, until
 
 KNOWN = Change(

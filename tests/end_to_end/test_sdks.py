@@ -8,7 +8,7 @@ import pydantic
 import pytest
 
 from coatcheck.local.echo_replies import responses_reply
-from coatcheck.shield.policy import Policy
+from coatcheck.shield.policy.policy import Policy
 from tests.support.pipeline import unique
 from tests.support.provider import DONE, chunk, completion, in_turn, streaming
 from tests.support.sdks import blocks, handles_in, saying, user

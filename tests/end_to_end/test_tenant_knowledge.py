@@ -3,7 +3,7 @@ import urllib.request
 
 import pytest
 
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 from coatcheck.store.connection import key
 from tests.support.pipeline import said, unique, until
 

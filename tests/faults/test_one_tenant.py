@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 from coatcheck.store.connection import key
 from tests.support.pipeline import run_cli, said, unique, until
 

@@ -4,8 +4,8 @@ import orjson
 import pytest
 
 from coatcheck.errors import Refusal
-from coatcheck.shield.changes import Change
-from coatcheck.shield.policy import Policy
+from coatcheck.shield.policy.changes import Change
+from coatcheck.shield.policy.policy import Policy
 from coatcheck.wire.changes import TenantChange
 from coatcheck.wire.envelope import parse_message
 

@@ -12,9 +12,9 @@ from coatcheck.detect.tenant.directory import Directory, Person
 from coatcheck.detect.tenant.terms import Terms
 from coatcheck.shield.erasure import fingerprints_of
 from coatcheck.shield.handles import Mint
-from coatcheck.shield.policy import Policy
+from coatcheck.shield.policy.policy import Policy
 from coatcheck.shield.shield import Shield
-from coatcheck.shield.spot import PLAIN
+from coatcheck.shield.text_context import PLAIN
 from tests.detect.test_directory import PEOPLE
 from tests.support.core import SECRET, mask, restore
 

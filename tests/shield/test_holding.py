@@ -1,9 +1,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coatcheck.shield.damage import forms_in
-from coatcheck.shield.holding import Holder
-from coatcheck.shield.restoring import Restorer
+from coatcheck.shield.restore.handle_variants import forms_in
+from coatcheck.shield.restore.restorer import Restorer
+from coatcheck.shield.restore.stream_buffer import Holder
 from tests.support.handles import DAMAGED, HASH, UNRESOLVED, VALUES
 
 HASHES = [id[-12:] for id in VALUES]

@@ -2,7 +2,7 @@ import pytest
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.shield.keys import CannotOpen, MasterKeys, generate_key
-from coatcheck.shield.quoting import quotable
+from coatcheck.shield.log_safe import quotable
 
 
 def test_sealed_bytes_open_only_with_their_key_and_context():

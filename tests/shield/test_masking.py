@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from coatcheck.detect.tenant.directory import Person
 from coatcheck.errors import Refusal
-from coatcheck.shield import masking, writer
-from coatcheck.shield.restoring import Restorer
+from coatcheck.shield.mask import draft as masking
+from coatcheck.shield.mask import writer
+from coatcheck.shield.restore.restorer import Restorer
 from tests.support.core import draft, mask, restore, sent, shield, values
 
 VALUES = [

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from coatcheck.shield.restoring import Restorer
-from coatcheck.shield.spot import Spot
+from coatcheck.shield.restore.restorer import Restorer
+from coatcheck.shield.text_context import Spot
 from tests.support.handles import DAMAGED, HASH, UNRESOLVED, VALUES
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from coatcheck.detect.detector import Detector
 from coatcheck.detect.tenant.directory import Person
-from coatcheck.shield.recent import Recent
+from coatcheck.shield.cache import Recent
 from tests.support.core import draft, mask, shield, values
 
 PEOPLE = [Person("u-1", ("Jan Berg",), (), ("jan@example.org",)), Person("u-2", ("Jan Berg",), (), ())]

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 from coatcheck.store.documents import OUT_OF_DATE, Write, document_slot
 from coatcheck.store.rebuilds import LISTED
 from coatcheck.wire.erasures import Place

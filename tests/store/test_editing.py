@@ -4,7 +4,7 @@ import json
 import pytest
 
 from coatcheck.errors import Refusal
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 from coatcheck.store.connection import key
 from coatcheck.store.shields import Shields
 from tests.support.pipeline import unique

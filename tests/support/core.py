@@ -6,9 +6,9 @@ import orjson
 
 from coatcheck.detect.tenant.directory import Directory
 from coatcheck.shield.handles import Mint
-from coatcheck.shield.masking import Draft
-from coatcheck.shield.policy import Policy
-from coatcheck.shield.restoring import Restorer
+from coatcheck.shield.mask.draft import Draft
+from coatcheck.shield.policy.policy import Policy
+from coatcheck.shield.restore.restorer import Restorer
 from coatcheck.shield.shield import Shield
 from coatcheck.wire.answers import Answers
 from coatcheck.wire.apis import DIALECTS

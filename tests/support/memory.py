@@ -9,7 +9,7 @@ from array import array
 from aiohttp import web
 
 from coatcheck.client.tiers import change_tier
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 from coatcheck.store.documents import Write
 from coatcheck.wire.erasures import Place
 from coatcheck.wire.memory import Put

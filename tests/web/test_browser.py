@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 from playwright.async_api import expect
 
 from coatcheck.detect.findings import Tier
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 from scripts.browser import chromium
 from tests.support.provider import Gate
 

@@ -4,8 +4,8 @@ import re
 import threading
 
 from coatcheck.detect.findings import Tier
-from coatcheck.shield.changes import Change
-from coatcheck.shield.data_map import FieldClass
+from coatcheck.shield.policy.changes import Change
+from coatcheck.shield.policy.data_map import FieldClass
 from coatcheck.store.connection import key
 from coatcheck.web import previews
 from coatcheck.web.trail import in_words

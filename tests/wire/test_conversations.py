@@ -10,7 +10,7 @@ import pytest
 from openai._models import construct_type
 
 from coatcheck.detect.tenant.directory import Person
-from coatcheck.shield.policy import Policy
+from coatcheck.shield.policy.policy import Policy
 from coatcheck.wire.apis import DIALECTS
 from coatcheck.wire.dialect import INSTRUCTION, Sequel, signed_memo
 from coatcheck.wire.envelope import Failure

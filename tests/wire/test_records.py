@@ -7,7 +7,7 @@ import pytest
 
 from coatcheck.detect.tenant.directory import Person
 from coatcheck.errors import Refusal
-from coatcheck.shield.restoring import Restorer
+from coatcheck.shield.restore.restorer import Restorer
 from tests.support.core import mask, sent, shield, values
 
 TIERS = ("off", "identities", "identities_and_values")

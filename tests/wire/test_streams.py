@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from coatcheck.shield.policy import Policy
+from coatcheck.shield.policy.policy import Policy
 from coatcheck.wire.apis import DIALECTS
 from tests.support.core import restored_reply
 from tests.support.handles import DAMAGED, HASH, UNRESOLVED, VALUES

@@ -11,7 +11,7 @@ from coatcheck.agents.refusing import Refuser, as_refusal
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
 from coatcheck.wire import topics

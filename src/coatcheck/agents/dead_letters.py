@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from coatcheck.engine.reader import history
 from coatcheck.settings import KafkaSettings
-from coatcheck.shield.quoting import stand_in
+from coatcheck.shield.log_safe import stand_in
 from coatcheck.wire import topics
 from coatcheck.wire.dead_letter import DeadLetter
 

@@ -19,7 +19,7 @@ from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
 from coatcheck.settings import Settings
-from coatcheck.shield.quoting import quotable
+from coatcheck.shield.log_safe import quotable
 from coatcheck.store.quotas import BYTES_PER_ENTRY
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store

@@ -13,7 +13,7 @@ from coatcheck.agents.jobs import Job, advance
 from coatcheck.agents.refusing import as_refusal
 from coatcheck.errors import Refusal
 from coatcheck.shield.handles import Claim, Handle
-from coatcheck.shield.masking import Draft, Masked
+from coatcheck.shield.mask.draft import Draft, Masked
 from coatcheck.shield.shield import Shield
 from coatcheck.store.errors import StoreUnavailable
 from coatcheck.store.knowledge import too_many_identifiers

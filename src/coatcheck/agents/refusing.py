@@ -10,7 +10,7 @@ from coatcheck import metrics
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
-from coatcheck.shield.quoting import quotable, quotable_unscanned
+from coatcheck.shield.log_safe import quotable, quotable_unscanned
 from coatcheck.shield.shield import Shield
 from coatcheck.store.errors import StoreError, StoreUnavailable
 from coatcheck.store.store import Store

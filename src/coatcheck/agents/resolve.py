@@ -9,8 +9,8 @@ from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
 from coatcheck.shield.handles import handles_in
-from coatcheck.shield.masking import MAX_UNKNOWN_HANDLES
-from coatcheck.shield.quoting import quotable
+from coatcheck.shield.log_safe import quotable
+from coatcheck.shield.mask.draft import MAX_UNKNOWN_HANDLES
 from coatcheck.store.store import Store
 from coatcheck.wire import topics
 from coatcheck.wire.audit import audit_event

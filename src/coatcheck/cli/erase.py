@@ -39,7 +39,7 @@ async def erase(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     """Forget a person, a value or a whole tenant, for good. Says what it could not reach."""
-    from coatcheck.shield.policy import check_tenant_name
+    from coatcheck.shield.policy.policy import check_tenant_name
 
     if [bool(person), bool(value), everything].count(True) != 1:
         raise typer.BadParameter("give one of --person, --value and --everything")

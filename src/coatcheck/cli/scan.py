@@ -51,7 +51,7 @@ def _shield(tenant_name: str | None, tier: Tier | None) -> "Shield":
     import asyncio
 
     from coatcheck.shield.handles import Mint
-    from coatcheck.shield.policy import Policy
+    from coatcheck.shield.policy.policy import Policy
     from coatcheck.shield.shield import Shield
 
     async def of_tenant(name: str) -> Shield:

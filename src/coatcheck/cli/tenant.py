@@ -15,7 +15,7 @@ from coatcheck.errors import CoatcheckError, Refusal, explain
 
 if TYPE_CHECKING:
     from coatcheck.imports.reading import Reading
-    from coatcheck.shield.changes import Change
+    from coatcheck.shield.policy.changes import Change
     from coatcheck.store.store import Store
 
 File = Annotated[Path, typer.Argument(help="A workbook or a file in UTF-8, or - for standard input.", readable=False)]
@@ -38,7 +38,7 @@ async def create(
     """Create a tenant, with a key of its own."""
     from pydantic import ValidationError
 
-    from coatcheck.shield.policy import Policy
+    from coatcheck.shield.policy.policy import Policy
 
     try:
         policy = Policy.model_validate({"tier": tier, "locale": locale, "phone_regions": region or ()})
@@ -100,7 +100,7 @@ def set_policy(
 ) -> None:
     """Change a tenant's settings. A list that is given replaces the one it has."""
     from coatcheck.imports.reading import validated
-    from coatcheck.shield.changes import Change
+    from coatcheck.shield.policy.changes import Change
 
     settings = {
         "locale": locale,

@@ -19,7 +19,7 @@ from coatcheck.engine.outbox import TOO_LARGE, Delivery, Message, Outbox
 from coatcheck.engine.reader import reading
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.settings import Settings, load_settings
-from coatcheck.shield.policy import check_tenant_name
+from coatcheck.shield.policy.policy import check_tenant_name
 from coatcheck.wire import topics
 from coatcheck.wire.envelope import (
     CORRELATION_HEADER,

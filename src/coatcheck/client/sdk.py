@@ -17,7 +17,7 @@ from coatcheck.client.client import DEFAULT_TIMEOUT, Client
 from coatcheck.client.stream import NoResponse, StreamFailed
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.settings import Settings, load_settings
-from coatcheck.shield.policy import check_tenant_name
+from coatcheck.shield.policy.policy import check_tenant_name
 from coatcheck.wire import topics
 from coatcheck.wire.envelope import Failure, failure
 

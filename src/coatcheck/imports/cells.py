@@ -4,7 +4,7 @@ import re
 
 from coatcheck.imports.reading import Unreadable
 from coatcheck.imports.sheets import FORMULA_ERROR, NEXT_ITEM, tidy
-from coatcheck.shield.vetting import LOST_LETTER, has_lost_letters, is_filler
+from coatcheck.shield.policy.vetting import LOST_LETTER, has_lost_letters, is_filler
 
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]00?")
 _ROUNDED_NUMBER = re.compile(r"\d(?:[.,]\d+E\+?|E\+)\d+", re.IGNORECASE)

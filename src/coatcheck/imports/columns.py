@@ -7,7 +7,7 @@ from coatcheck.imports.headings import Role, holds_secrets, is_another_persons, 
 from coatcheck.imports.names import looks_like_a_name, words_of
 from coatcheck.imports.reading import Remarks, Unreadable, key_of
 from coatcheck.imports.sheets import Sheet
-from coatcheck.shield.vetting import is_filler
+from coatcheck.shield.policy.vetting import is_filler
 
 ID_ROLES = (Role.ID, Role.USER_ID, Role.STAFF_NUMBER)
 Columns = dict[Role, list[int]]

@@ -9,9 +9,9 @@ from coatcheck.errors import name_of
 from coatcheck.imports.documents import DOCUMENTS, parse_one
 from coatcheck.imports.reading import NoHeader, Reading, Remarks, Unreadable, key_of, validated
 from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy, without_totals
-from coatcheck.shield.changes import Change
-from coatcheck.shield.data_map import FieldClass, TableKind, simple_name
-from coatcheck.shield.vetting import LOST_LETTER, has_lost_letters
+from coatcheck.shield.policy.changes import Change
+from coatcheck.shield.policy.data_map import FieldClass, TableKind, simple_name
+from coatcheck.shield.policy.vetting import LOST_LETTER, has_lost_letters
 
 Choice = TypeVar("Choice", bound=StrEnum)
 

@@ -3,7 +3,7 @@
 import re
 
 from coatcheck.detect.names.lexicon import Kind, kind_of
-from coatcheck.shield.vetting import is_filler
+from coatcheck.shield.policy.vetting import is_filler
 
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
 _HONORIFICS = re.compile(r"^(?:(?:Dr|Dra|Prof|Mr|Mrs|Ms|Sr|Sra|Herr|Frau)\.? )+(?=\S+ \S)")

@@ -11,7 +11,7 @@ from coatcheck.imports.person_rows import RowReader
 from coatcheck.imports.reading import NoHeader, Reading, Remarks, Unreadable, key_of, validated
 from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet, without_totals
 from coatcheck.phrasing import count_of
-from coatcheck.shield.changes import MAX_PEOPLE, Change, PersonEntry
+from coatcheck.shield.policy.changes import MAX_PEOPLE, Change, PersonEntry
 
 _LISTS_OF_PEOPLE = ("people", "users", "value", "result", "records", "resources", "employees", "data", "items")
 _MORE_PAGES = ("@odata.nextLink", "nextPageToken")

@@ -12,8 +12,8 @@ from coatcheck.imports.names import name_in, names_among
 from coatcheck.imports.reading import Remarks, Unreadable, validated
 from coatcheck.imports.sheets import NEXT_ITEM, Row, Sheet
 from coatcheck.phrasing import count_of
-from coatcheck.shield.changes import MAX_FORMS, PersonEntry
-from coatcheck.shield.vetting import can_be_a_name
+from coatcheck.shield.policy.changes import MAX_FORMS, PersonEntry
+from coatcheck.shield.policy.vetting import can_be_a_name
 
 T = TypeVar("T")
 

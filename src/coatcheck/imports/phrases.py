@@ -20,8 +20,8 @@ from coatcheck.imports.sheets import (
     tidy,
 )
 from coatcheck.phrasing import count_of
-from coatcheck.shield.changes import MAX_PHRASES, Change
-from coatcheck.shield.vetting import intact, vetted_term
+from coatcheck.shield.policy.changes import MAX_PHRASES, Change
+from coatcheck.shield.policy.vetting import intact, vetted_term
 
 Purpose = Literal["vocabulary", "hidden_terms"]
 _Placed = Iterable[tuple[str, str]]

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from coatcheck.errors import CoatcheckError, explain
-from coatcheck.shield.changes import Change
-from coatcheck.shield.data_map import simple_name
+from coatcheck.shield.policy.changes import Change
+from coatcheck.shield.policy.data_map import simple_name
 
 MAX_FILE_BYTES = 100_000_000
 

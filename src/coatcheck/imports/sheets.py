@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from coatcheck.imports.reading import Remarks, Unreadable, key_of
 from coatcheck.phrasing import count_of
-from coatcheck.shield.vetting import LOST_LETTER, has_lost_letters
+from coatcheck.shield.policy.vetting import LOST_LETTER, has_lost_letters
 
 MAX_COLUMNS = 1000
 DELIMITERS = ",;\t|"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from coatcheck.phrasing import count_of, spoken, written_out
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 
 _SHOWN = 5
 

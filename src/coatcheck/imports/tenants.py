@@ -9,7 +9,7 @@ from coatcheck.detect.findings import Tier
 from coatcheck.imports.documents import parse
 from coatcheck.imports.reading import NoHeader, Remarks, Unreadable, key_of
 from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy
-from coatcheck.shield.policy import TENANT_NAME, tier_at_install
+from coatcheck.shield.policy.policy import TENANT_NAME, tier_at_install
 
 _COLUMNS = {
     key_of(heading): column

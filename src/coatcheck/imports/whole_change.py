@@ -3,8 +3,8 @@
 from coatcheck.imports.documents import DOCUMENTS, parse_one
 from coatcheck.imports.people import one_for_each_id
 from coatcheck.imports.reading import Reading, Remarks, Unreadable, validated
-from coatcheck.shield.changes import Change
-from coatcheck.shield.policy import Policy
+from coatcheck.shield.policy.changes import Change
+from coatcheck.shield.policy.policy import Policy
 
 
 def read_change(text: str, format: str) -> Reading:

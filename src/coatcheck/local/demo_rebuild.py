@@ -14,7 +14,7 @@ from coatcheck.engine.reader import reading
 from coatcheck.errors import Refusal
 from coatcheck.local.demo import unread
 from coatcheck.settings import Settings
-from coatcheck.shield.policy import Policy
+from coatcheck.shield.policy.policy import Policy
 from coatcheck.store.rebuilds import Status
 from coatcheck.store.store import Store
 from coatcheck.wire.topics import MASKED_REQUESTS

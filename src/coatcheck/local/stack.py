@@ -18,7 +18,7 @@ from coatcheck.local.echo import EchoProvider
 from coatcheck.local.servers import Kafka, Redis
 from coatcheck.local.workers import AdminPage, Supervisor, Worker
 from coatcheck.settings import PREFIX, Settings, load_settings
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import TenantExists
 from coatcheck.web.tokens import hashed

@@ -14,11 +14,11 @@ from coatcheck.detect.tenant.directory import Directory
 from coatcheck.detect.tenant.erased import Erased
 from coatcheck.detect.tenant.terms import ErasedTerms, Terms
 from coatcheck.detect.text.handle_form import SKIPPED
-from coatcheck.shield.data_map import DataMap
 from coatcheck.shield.erasure import fingerprint
 from coatcheck.shield.handles import NARROW_WITHHELD, Mint
-from coatcheck.shield.policy import Policy
-from coatcheck.shield.spot import Spot
+from coatcheck.shield.policy.data_map import DataMap
+from coatcheck.shield.policy.policy import Policy
+from coatcheck.shield.text_context import Spot
 
 _MASKED_ALREADY = re.compile(f"{SKIPPED.pattern}|^{NARROW_WITHHELD}$")
 _CONTENT = re.compile(r"\S(?:.*\S)?", re.DOTALL)

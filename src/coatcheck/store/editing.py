@@ -13,9 +13,9 @@ from redis.exceptions import WatchError
 
 from coatcheck.detect.findings import Category, Tier
 from coatcheck.errors import Refusal
-from coatcheck.shield.changes import MAX_PEOPLE, Change, PersonEntry, counted, differences
 from coatcheck.shield.handles import OWNER_BYTES, person_identity
 from coatcheck.shield.keys import CannotOpen
+from coatcheck.shield.policy.changes import MAX_PEOPLE, Change, PersonEntry, counted, differences
 from coatcheck.store.connection import key
 from coatcheck.store.errors import reaching_redis
 from coatcheck.store.knowledge import PEOPLE, log_change, open_person, slot_of

@@ -11,10 +11,10 @@ from redis.exceptions import ResponseError
 from coatcheck.detect.findings import Category
 from coatcheck.detect.tenant.directory import Person
 from coatcheck.errors import CoatcheckError
-from coatcheck.shield.changes import Change, PersonEntry
 from coatcheck.shield.erasure import Target, fingerprints_of, owners_of
 from coatcheck.shield.handles import ERASED, OWNER_BYTES, category_of
 from coatcheck.shield.keys import CannotOpen
+from coatcheck.shield.policy.changes import Change, PersonEntry
 from coatcheck.store.connection import key
 from coatcheck.store.documents import open_document
 from coatcheck.store.erasures import apply_erasures, remove_remains

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from coatcheck import metrics
 from coatcheck.errors import Refusal
-from coatcheck.shield.changes import Change
-from coatcheck.shield.quoting import scrubbed
+from coatcheck.shield.log_safe import scrubbed
+from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.shield import Shield
 from coatcheck.store.errors import StoreUnavailable
 from coatcheck.store.knowledge import Knowledge, Known

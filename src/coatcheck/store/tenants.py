@@ -13,10 +13,10 @@ from redis.asyncio.client import Pipeline
 from redis.exceptions import WatchError
 
 from coatcheck.errors import CoatcheckError, Refusal
-from coatcheck.shield.changes import differences
 from coatcheck.shield.handles import Mint
 from coatcheck.shield.keys import KEY_BYTES, CannotOpen, MasterKeys, Seal
-from coatcheck.shield.policy import Policy, check_tenant_name
+from coatcheck.shield.policy.changes import differences
+from coatcheck.shield.policy.policy import Policy, check_tenant_name
 from coatcheck.store.connection import key
 from coatcheck.store.errors import reaching_redis
 from coatcheck.store.pending import audit

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from coatcheck.detect.findings import Tier
-from coatcheck.shield.data_map import DataMap
-from coatcheck.shield.policy import Policy
+from coatcheck.shield.policy.data_map import DataMap
+from coatcheck.shield.policy.policy import Policy
 from coatcheck.web.wording import CLASSES
 
 MOST_TABLES = 100

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import Refusal
-from coatcheck.shield.policy import TENANT_NAME
+from coatcheck.shield.policy.policy import TENANT_NAME
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant, UnknownTenant
 from coatcheck.web import fields

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from coatcheck.detect.findings import Tier
 from coatcheck.phrasing import count_of
-from coatcheck.shield.data_map import FieldClass
+from coatcheck.shield.policy.data_map import FieldClass
 
 
 class TierWords(NamedTuple):

@@ -8,8 +8,8 @@ import orjson
 from coatcheck.detect.findings import Tier
 from coatcheck.shield.handles import category_of, spell
 from coatcheck.shield.offsets import Offsets
-from coatcheck.shield.policy import Policy
-from coatcheck.shield.restoring import Restorer
+from coatcheck.shield.policy.policy import Policy
+from coatcheck.shield.restore.restorer import Restorer
 from coatcheck.wire.apis import DIALECTS
 from coatcheck.wire.envelope import response
 from coatcheck.wire.replies import Return, restored

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from coatcheck.errors import Refusal
-from coatcheck.shield.masking import Masked
+from coatcheck.shield.mask.draft import Masked
 from coatcheck.shield.offsets import Offsets, Swap, reversed_swaps
-from coatcheck.shield.spot import PLAIN, Spot
+from coatcheck.shield.text_context import PLAIN, Spot
 from coatcheck.wire.anthropic_stream import MessagesRecutter
 from coatcheck.wire.dialect import NUMBERS, Body, Dialect, dig, instructed, signed_memo, user_id
 from coatcheck.wire.free_form import scanned

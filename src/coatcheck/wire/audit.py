@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from coatcheck.shield.quoting import scrubbed
+from coatcheck.shield.log_safe import scrubbed
 
 
 class AuditEvent(BaseModel):

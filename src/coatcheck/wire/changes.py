@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field, model_validator
 
 from coatcheck.detect.findings import Tier
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 from coatcheck.wire.envelope import Addressed
 
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from coatcheck.shield.damage import forms_in
-from coatcheck.shield.masking import Masked
+from coatcheck.shield.mask.draft import Masked
 from coatcheck.shield.offsets import Offsets
-from coatcheck.shield.spot import PLAIN
+from coatcheck.shield.restore.handle_variants import forms_in
+from coatcheck.shield.text_context import PLAIN
 from coatcheck.wire.replies import JSON, ReplyShape, Return, for_each_object, without
 from coatcheck.wire.streams import FORMS_NOTE, objects
 

@@ -8,8 +8,8 @@ from operator import getitem
 from typing import Any, NamedTuple
 
 from coatcheck.detect.findings import Category, Tier
-from coatcheck.shield.masking import Masked
-from coatcheck.shield.spot import Spot
+from coatcheck.shield.mask.draft import Masked
+from coatcheck.shield.text_context import Spot
 from coatcheck.wire.replies import ReplyShape, left
 from coatcheck.wire.shapes import number, text
 from coatcheck.wire.streams import Recutter

@@ -9,7 +9,7 @@ import orjson
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from coatcheck.errors import Refusal, explain
-from coatcheck.shield.policy import TENANT_NAME, TenantName
+from coatcheck.shield.policy.policy import TENANT_NAME, TenantName
 from coatcheck.wire import topics
 
 MAX_REQUEST_BYTES = 4 * 2**20

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from coatcheck.shield.policy import TenantName
+from coatcheck.shield.policy.policy import TenantName
 from coatcheck.wire.audit import AuditEvent
 
 Hex = Annotated[str, StringConstraints(pattern="^([0-9a-f]{2})+$")]

@@ -5,7 +5,7 @@ from typing import Any
 
 from coatcheck.detect.structure.fields import kind_under
 from coatcheck.errors import Refusal
-from coatcheck.shield.spot import PLAIN, Spot
+from coatcheck.shield.text_context import PLAIN, Spot
 from coatcheck.wire.embedded import LOOKS_LIKE_JSON, edit_embedded_json
 from coatcheck.wire.records import is_record, masked_record, may_hold_a_record
 from coatcheck.wire.walk import Walk, check_depth

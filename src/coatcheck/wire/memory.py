@@ -11,7 +11,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from coatcheck.errors import Refusal
-from coatcheck.shield.policy import TenantName
+from coatcheck.shield.policy.policy import TenantName
 
 MAX_DOCUMENT_BYTES = 512 * 1024
 CHUNK_LENGTH = 1000

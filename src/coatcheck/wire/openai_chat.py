@@ -3,8 +3,8 @@
 from typing import Any
 
 from coatcheck.errors import Refusal
-from coatcheck.shield.masking import Masked
-from coatcheck.shield.spot import Spot
+from coatcheck.shield.mask.draft import Masked
+from coatcheck.shield.text_context import Spot
 from coatcheck.wire.citations import cited, move_replayed_annotations
 from coatcheck.wire.dialect import INSTRUCTION, NUMBERS, Body, Dialect, dig, instructed, user_id
 from coatcheck.wire.free_form import scanned

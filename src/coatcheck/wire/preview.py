@@ -1,6 +1,6 @@
 """What the provider would see of a text, without sending or storing anything."""
 
-from coatcheck.shield.masking import Draft
+from coatcheck.shield.mask.draft import Draft
 from coatcheck.shield.shield import Shield
 from coatcheck.wire.free_form import scanned
 from coatcheck.wire.walk import Walk

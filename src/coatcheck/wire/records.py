@@ -8,8 +8,8 @@ from typing import Any
 from coatcheck.detect.findings import Category, Tier
 from coatcheck.detect.tenant.identifiers import is_identifier
 from coatcheck.errors import Refusal
-from coatcheck.shield.data_map import FieldClass, TableKind, simple_name
-from coatcheck.shield.spot import Spot
+from coatcheck.shield.policy.data_map import FieldClass, TableKind, simple_name
+from coatcheck.shield.text_context import Spot
 from coatcheck.wire.walk import Walk, check_depth
 
 _LONGEST_SHORT = 160

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from coatcheck.shield.offsets import Offsets
-from coatcheck.shield.restoring import Restorer
-from coatcheck.shield.spot import Spot
+from coatcheck.shield.restore.restorer import Restorer
+from coatcheck.shield.text_context import Spot
 from coatcheck.wire.shapes import UNRESOLVED_MARK
 from coatcheck.wire.streams import TOOL_NOTE
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from coatcheck.errors import Refusal, name_of
-from coatcheck.shield.spot import Spot
+from coatcheck.shield.text_context import Spot
 from coatcheck.wire.free_form import scanned
 from coatcheck.wire.records import check_record
 from coatcheck.wire.walk import Shape, Walk, check_depth

@@ -8,7 +8,7 @@ import json
 from bisect import bisect_right
 from contextlib import suppress
 
-from coatcheck.shield.masking import Masked
+from coatcheck.shield.mask.draft import Masked
 from coatcheck.shield.offsets import Offsets, Swap, reversed_swaps
 from coatcheck.wire.embedded import ESCAPE, LOOKS_LIKE_JSON, SCALAR, without_half_characters
 from coatcheck.wire.memory import Span

@@ -7,8 +7,8 @@ from typing import Any
 import orjson
 
 from coatcheck.detect.text.handle_form import HASH_DIGITS
-from coatcheck.shield.damage import may_hold_a_handle
-from coatcheck.shield.holding import Holder
+from coatcheck.shield.restore.handle_variants import may_hold_a_handle
+from coatcheck.shield.restore.stream_buffer import Holder
 
 Event = dict[str, Any]
 Channel = tuple[Any, ...]

@@ -6,7 +6,7 @@ from typing import Any
 
 from coatcheck.errors import Refusal
 from coatcheck.shield.shield import Shield
-from coatcheck.shield.spot import PLAIN, Edit, Spot
+from coatcheck.shield.text_context import PLAIN, Edit, Spot
 
 MAX_DEPTH = 64
 

@@ -19,7 +19,7 @@ from coatcheck.engine.outbox import Outbox
 from coatcheck.engine.reader import history, reading
 from coatcheck.local.ports import free_port, is_free
 from coatcheck.local.process import Child
-from coatcheck.shield.changes import Change
+from coatcheck.shield.policy.changes import Change
 from coatcheck.store.store import Store
 from tests.faults.campaign.faults import FAULTS, STAGES
 from tests.faults.campaign.load import Load

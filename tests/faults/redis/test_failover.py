@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pytest
 
 from coatcheck.client.tiers import change_tier
-from coatcheck.shield.changes import Change
-from coatcheck.shield.policy import Policy
+from coatcheck.shield.policy.changes import Change
+from coatcheck.shield.policy.policy import Policy
 from tests.support.pipeline import run_cli, said, unique, until
 from tests.support.replicas import OneAddress, Sentinel, command, promote, replicate, twin_of
 

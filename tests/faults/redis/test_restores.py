@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from coatcheck.shield.changes import Change
-from coatcheck.shield.policy import Policy
+from coatcheck.shield.policy.changes import Change
+from coatcheck.shield.policy.policy import Policy
 from coatcheck.store.connection import key
 from tests.support.backups import back_up, restore
 from tests.support.pipeline import said, unique, until

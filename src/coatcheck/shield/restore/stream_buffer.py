@@ -6,7 +6,7 @@ from collections.abc import Collection
 import regex
 
 from coatcheck.detect.text.handle_form import CATEGORY_OF_LABEL
-from coatcheck.shield.damage import ANY_FORM, forms_in
+from coatcheck.shield.restore.handle_variants import ANY_FORM, forms_in
 
 _LONGEST_FORM = 96
 # Nothing can follow a form, so only partial matches are found: those that run up to the end of the text.

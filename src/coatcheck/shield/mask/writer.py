@@ -7,7 +7,7 @@ from coatcheck.detect.text.canonical import canonical, readable
 from coatcheck.detect.text.handle_form import HASH_DIGITS, WITHHELD
 from coatcheck.errors import Refusal
 from coatcheck.shield.handles import NARROW_WITHHELD, Claim, Handle, person_identity, spell
-from coatcheck.shield.reading import Reading, Written
+from coatcheck.shield.mask.scanned_text import Reading, Written
 from coatcheck.shield.shield import Shield
 
 MAX_HANDLES = 50_000

@@ -8,13 +8,13 @@ from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.secrets.answers import is_secret_answer
 from coatcheck.errors import Refusal
 from coatcheck.shield.handles import Claim, Handle, category_of
+from coatcheck.shield.mask.propagation import Carried, spread
+from coatcheck.shield.mask.repeated_fields import with_repeated_fields
+from coatcheck.shield.mask.scanned_text import Reading, read_again, read_knowing
+from coatcheck.shield.mask.writer import Writer, check_count, written_length
 from coatcheck.shield.offsets import Swap
-from coatcheck.shield.reading import Reading, read_again, read_knowing
-from coatcheck.shield.repeated_fields import with_repeated_fields
 from coatcheck.shield.shield import Shield
-from coatcheck.shield.spot import Edit, Passage, Spot
-from coatcheck.shield.spreading import Carried, spread
-from coatcheck.shield.writer import Writer, check_count, written_length
+from coatcheck.shield.text_context import Edit, Passage, Spot
 
 MAX_UNKNOWN_HANDLES = 10
 

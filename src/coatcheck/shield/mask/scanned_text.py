@@ -5,10 +5,10 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from coatcheck.detect.findings import Finding
+from coatcheck.shield.cache import Recent
 from coatcheck.shield.handles import NARROW_WITHHELD, Claim, ascii_handles_in, handles_in, with_only_real_handles
-from coatcheck.shield.recent import Recent
 from coatcheck.shield.shield import Shield
-from coatcheck.shield.spot import Spot
+from coatcheck.shield.text_context import Spot
 
 _JOINED_WORDS = re.compile(r"[^\W\d_]+(?:[._-][^\W\d_]+)*")
 

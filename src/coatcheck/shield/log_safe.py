@@ -13,8 +13,8 @@ from coatcheck.detect.findings import Category, Finding, Tier
 from coatcheck.detect.merge import merge
 from coatcheck.detect.tenant.directory import Directory, Person
 from coatcheck.detect.tenant.terms import Terms
-from coatcheck.shield.changes import Change
-from coatcheck.shield.recent import Recent
+from coatcheck.shield.cache import Recent
+from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.shield import Shield
 
 _RANDOM_TAIL = re.compile(r"(?:^|[-_])(?:[0-9a-f]{32}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$")

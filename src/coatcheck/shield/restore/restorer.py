@@ -6,10 +6,10 @@ import orjson
 import regex
 
 from coatcheck.detect.text.handle_form import CATEGORY_OF_LABEL, HANDLE, HASH_DIGITS
-from coatcheck.shield.damage import ANY_FORM, may_hold_a_handle
 from coatcheck.shield.handles import spell
 from coatcheck.shield.offsets import Swap
-from coatcheck.shield.spot import PLAIN, Spot
+from coatcheck.shield.restore.handle_variants import ANY_FORM, may_hold_a_handle
+from coatcheck.shield.text_context import PLAIN, Spot
 
 _CATEGORY_OF_ANY_CASE = {label.lower(): category for label, category in CATEGORY_OF_LABEL.items()}
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_vali
 from coatcheck.detect.findings import Tier
 from coatcheck.detect.values.phone_plans import is_region
 from coatcheck.errors import CoatcheckError
-from coatcheck.shield.data_map import Table
+from coatcheck.shield.policy.data_map import Table
 
 # Tenant names become Kafka keys and parts of Redis keys.
 TENANT_NAME = re.compile(r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")

@@ -14,9 +14,9 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.repeats import Echoes, spellings_of
 from coatcheck.detect.text.normalizing import Plain
-from coatcheck.shield.reading import Reading
-from coatcheck.shield.recent import Recent
-from coatcheck.shield.returning import Returning, Value, drop_run_ons, meanings_of, telling
+from coatcheck.shield.cache import Recent
+from coatcheck.shield.mask.restored_values import Returning, Value, drop_run_ons, meanings_of, telling
+from coatcheck.shield.mask.scanned_text import Reading
 from coatcheck.shield.shield import Shield
 
 Carried = list[tuple[str, Category]]

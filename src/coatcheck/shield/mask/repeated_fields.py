@@ -11,8 +11,8 @@ from coatcheck.detect.tenant.terms import Terms
 from coatcheck.detect.text.normalizing import Plain
 from coatcheck.detect.text.words import Words, is_ordinary, spellings
 from coatcheck.detect.values.amounts import Amounts, amount_of
-from coatcheck.shield.reading import Reading
-from coatcheck.shield.returning import TRIVIAL
+from coatcheck.shield.mask.restored_values import TRIVIAL
+from coatcheck.shield.mask.scanned_text import Reading
 
 _Value = tuple[str, Category]
 

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import Refusal, explain
-from coatcheck.shield.data_map import Table, simple_name
-from coatcheck.shield.policy import Locale, Policy
-from coatcheck.shield.vetting import LOST_LETTER, has_lost_letters, intact, vetted_name, vetted_term
+from coatcheck.shield.policy.data_map import Table, simple_name
+from coatcheck.shield.policy.policy import Locale, Policy
+from coatcheck.shield.policy.vetting import LOST_LETTER, has_lost_letters, intact, vetted_name, vetted_term
 
 MAX_PEOPLE = 500_000
 MAX_PHRASES = 100_000

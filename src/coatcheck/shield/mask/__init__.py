@@ -1,0 +1,1 @@
+"""Swapping the values in a request's texts for handles."""

@@ -1,0 +1,1 @@
+"""Putting the values back into a reply."""
