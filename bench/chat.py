@@ -7,13 +7,13 @@ from itertools import islice
 import orjson
 
 from bench.rig import report
+from coatcheck.dialects.registry import DIALECTS
+from coatcheck.dialects.walking.walk import Walk
+from coatcheck.messages.envelope import parse_request
 from coatcheck.shield.handles import Mint
 from coatcheck.shield.mask.draft import Draft
 from coatcheck.shield.policy.policy import Policy
 from coatcheck.shield.shield import Shield
-from coatcheck.wire.apis import DIALECTS
-from coatcheck.wire.envelope import parse_request
-from coatcheck.wire.walk import Walk
 
 TURNS = 100
 CHATS = 9

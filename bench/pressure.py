@@ -13,9 +13,9 @@ from aiokafka.partitioner import murmur2
 from bench.rig import chat, envelope, megabytes, p50, p99, paced, per_cpu_second, reach, report
 from coatcheck import Client
 from coatcheck.engine.topics import topic_specs
+from coatcheck.messages.envelope import MAX_REQUEST_BYTES
 from coatcheck.shield.policy.changes import Change
 from coatcheck.store.connection import key
-from coatcheck.wire.envelope import MAX_REQUEST_BYTES
 
 STAGES = ("mask", "provider", "unmask")
 

@@ -6,11 +6,11 @@ import time
 from bench.rig import chat, cpu_seconds, megabytes, p50, p99, paced, report
 from coatcheck import Client
 from coatcheck.client.tiers import change_tier
+from coatcheck.messages.erasures import Place
+from coatcheck.messages.memory import Put
 from coatcheck.portions import portions
 from coatcheck.shield.policy.policy import Policy
 from coatcheck.store.documents import Write
-from coatcheck.wire.erasures import Place
-from coatcheck.wire.memory import Put
 
 DOCUMENTS = 100_000
 DOCUMENT_LENGTH = 500

@@ -24,10 +24,10 @@ from coatcheck.detect.findings import Category, Tier
 from coatcheck.local.ports import LOOPBACK, free_port, is_free
 from coatcheck.local.process import Child
 from coatcheck.local.stack import TENANT, LocalStack
+from coatcheck.messages.memory import chunk_spans
 from coatcheck.portions import portions
 from coatcheck.shield.policy.changes import Change, PersonEntry
 from coatcheck.store.store import Store
-from coatcheck.wire.memory import chunk_spans
 
 PASSAGE_WORDS = 8
 WORDS_AROUND = 3

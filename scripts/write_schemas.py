@@ -5,14 +5,14 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from coatcheck.wire import topics
-from coatcheck.wire.audit import AuditEvent
-from coatcheck.wire.changes import TenantChange, TierChange
-from coatcheck.wire.dead_letter import DeadLetter
-from coatcheck.wire.envelope import Request, Response, StreamEvent
-from coatcheck.wire.erasures import Erasure
-from coatcheck.wire.memory import ReembedJob, VectorEvent
-from coatcheck.wire.transit import MaskedReply, MaskedRequest
+from coatcheck.messages import topics
+from coatcheck.messages.audit import AuditEvent
+from coatcheck.messages.changes import TenantChange, TierChange
+from coatcheck.messages.dead_letter import DeadLetter
+from coatcheck.messages.envelope import Request, Response, StreamEvent
+from coatcheck.messages.erasures import Erasure
+from coatcheck.messages.memory import ReembedJob, VectorEvent
+from coatcheck.messages.transit import MaskedReply, MaskedRequest
 
 FOLDER = Path(__file__).parents[1] / "topics"
 MESSAGES = {

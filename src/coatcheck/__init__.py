@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from coatcheck.detect.detector import scan
     from coatcheck.detect.findings import Category, Finding, Tier
     from coatcheck.errors import CoatcheckError
-    from coatcheck.wire.envelope import Response
+    from coatcheck.messages.envelope import Response
 
 __all__ = [
     "Category",
@@ -33,7 +33,7 @@ _HOMES = {
     "CoatcheckError": "errors",
     "Finding": "detect.findings",
     "NoResponse": "client.stream",
-    "Response": "wire.envelope",
+    "Response": "messages.envelope",
     "StreamFailed": "client.stream",
     "Tier": "detect.findings",
     "async_http_client": "client.sdk",

@@ -27,8 +27,8 @@ from pydantic import (
 )
 
 from coatcheck.errors import CoatcheckError, explain
+from coatcheck.messages.envelope import MAX_REQUEST_BYTES
 from coatcheck.shield.keys import MasterKeys
-from coatcheck.wire.envelope import MAX_REQUEST_BYTES
 
 PREFIX = "COATCHECK_"
 CONFIG_VARIABLE = "COATCHECK_CONFIG"

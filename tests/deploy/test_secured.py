@@ -21,9 +21,9 @@ from coatcheck.engine.groups import group_of
 from coatcheck.engine.reader import history
 from coatcheck.engine.topics import apply_topics
 from coatcheck.errors import CoatcheckError
+from coatcheck.messages import topics
 from coatcheck.settings import load_settings
 from coatcheck.store.store import Store
-from coatcheck.wire import topics
 from tests.deploy.containers import kubernetes_containers
 from tests.deploy.site import Site, write_certificate
 from tests.support.memory import Embedder, Memory, mail

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from coatcheck import Client
-from coatcheck.wire.memory import CHUNK_LENGTH, MAX_DOCUMENT_BYTES
+from coatcheck.messages.memory import CHUNK_LENGTH, MAX_DOCUMENT_BYTES
 from tests.support.memory import floats, mail, vector_of
 from tests.support.pipeline import unique, until
 

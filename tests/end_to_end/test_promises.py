@@ -10,9 +10,9 @@ from aiohttp import web
 
 from coatcheck import Client
 from coatcheck.engine.topics import topic_specs
+from coatcheck.messages.envelope import MAX_REQUEST_BYTES
 from coatcheck.shield.shield import Shield
 from coatcheck.store.connection import key
-from coatcheck.wire.envelope import MAX_REQUEST_BYTES
 from tests.support.core import mask
 from tests.support.pipeline import said, unique, until
 from tests.support.provider import completion

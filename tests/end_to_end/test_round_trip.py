@@ -8,9 +8,9 @@ import pytest
 from aiohttp import web
 
 from coatcheck import Client, CoatcheckError
+from coatcheck.dialects.dialect import INSTRUCTION
 from coatcheck.engine.topics import apply_topics
 from coatcheck.shield.policy.policy import Policy
-from coatcheck.wire.dialect import INSTRUCTION
 from tests.support.pipeline import said, unique, until
 from tests.support.provider import Gate, completion
 

@@ -14,8 +14,8 @@ import pytest
 import coatcheck
 from coatcheck.local.echo_replies import messages_events, responses_events
 from coatcheck.local.ports import free_port
+from coatcheck.messages.envelope import Failure, Response
 from coatcheck.settings import Settings
-from coatcheck.wire.envelope import Failure, Response
 from tests.support.pipeline import until
 from tests.support.provider import DONE, HANG_UP, Gate, Pause, chunk, rejecting, streaming
 from tests.support.sdks import user

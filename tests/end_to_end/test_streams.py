@@ -3,7 +3,7 @@ import json
 import pytest
 
 from coatcheck import CoatcheckError, StreamFailed
-from coatcheck.wire.envelope import Response, StreamEvent
+from coatcheck.messages.envelope import Response, StreamEvent
 from tests.support.pipeline import until
 from tests.support.provider import DONE, HANG_UP, Pause, chunk, streaming
 from tests.support.sdks import saying

@@ -4,10 +4,10 @@ import orjson
 import pytest
 
 from coatcheck.errors import Refusal
+from coatcheck.messages.changes import TenantChange
+from coatcheck.messages.envelope import parse_message
 from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.policy.policy import Policy
-from coatcheck.wire.changes import TenantChange
-from coatcheck.wire.envelope import parse_message
 
 NO_NAMES = [1002, "E-1002", "12 Jan 2024", "X'4ac3b6'", "n/a", "#REF!", "jan@acme.example", "Jan Berg | Initech"]
 

@@ -8,8 +8,8 @@ from coatcheck.engine.diagnosis import diagnose
 from coatcheck.engine.retention import retention_bounds
 from coatcheck.engine.topics import apply_topics, topic_specs
 from coatcheck.errors import CoatcheckError
+from coatcheck.messages import topics
 from coatcheck.settings import KafkaSettings
-from coatcheck.wire import topics
 from tests.support.pipeline import until
 
 HOUR = timedelta(hours=1)

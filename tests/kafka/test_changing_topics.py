@@ -9,9 +9,9 @@ from contextlib import asynccontextmanager
 from coatcheck import Client
 from coatcheck.engine.outbox import TOO_LARGE, Message, Outbox
 from coatcheck.engine.reader import history, reading
+from coatcheck.messages.envelope import CORRELATION_HEADER, Caller, response
+from coatcheck.messages.topics import REQUESTS, RESPONSES
 from coatcheck.settings import Settings
-from coatcheck.wire.envelope import CORRELATION_HEADER, Caller, response
-from coatcheck.wire.topics import REQUESTS, RESPONSES
 from tests.support.pipeline import until
 
 TOPIC = "ai.test"

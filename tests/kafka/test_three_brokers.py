@@ -6,8 +6,8 @@ from coatcheck.engine.diagnosis import diagnose
 from coatcheck.engine.outbox import Message, Outbox
 from coatcheck.engine.reader import history, reading
 from coatcheck.engine.topics import apply_topics
+from coatcheck.messages import topics
 from coatcheck.settings import KafkaSettings
-from coatcheck.wire import topics
 from tests.support.cluster import Cluster
 from tests.support.pipeline import until
 from tests.support.topics import Operator

@@ -3,10 +3,10 @@ from contextlib import nullcontext
 import aiohttp
 import pytest
 
+from coatcheck.messages.transit import MaskedRequest
 from coatcheck.providers.provider import Provider
 from coatcheck.providers.streaming import Relay
 from coatcheck.settings import ProviderSettings
-from coatcheck.wire.transit import MaskedRequest
 from tests.support.pipeline import unique
 
 

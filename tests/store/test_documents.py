@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
+from coatcheck.messages.erasures import Place
+from coatcheck.messages.memory import Delete, Put
 from coatcheck.shield.policy.changes import Change
 from coatcheck.store.documents import OUT_OF_DATE, Write, document_slot
 from coatcheck.store.rebuilds import LISTED
-from coatcheck.wire.erasures import Place
-from coatcheck.wire.memory import Delete, Put
 
 HOUR = 3_600_000
 

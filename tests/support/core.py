@@ -5,16 +5,16 @@ import json
 import orjson
 
 from coatcheck.detect.tenant.directory import Directory
+from coatcheck.dialects.registry import DIALECTS
+from coatcheck.dialects.walking.free_form import scanned
+from coatcheck.dialects.walking.walk import Walk
+from coatcheck.messages.transit import MaskedReply, Ticket
 from coatcheck.shield.handles import Mint
 from coatcheck.shield.mask.draft import Draft
 from coatcheck.shield.policy.policy import Policy
 from coatcheck.shield.restore.restorer import Restorer
 from coatcheck.shield.shield import Shield
-from coatcheck.wire.answers import Answers
-from coatcheck.wire.apis import DIALECTS
-from coatcheck.wire.free_form import scanned
-from coatcheck.wire.transit import MaskedReply, Ticket
-from coatcheck.wire.walk import Walk
+from coatcheck.stages.answers import Answers
 
 SECRET = bytes(range(32))
 

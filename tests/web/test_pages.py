@@ -4,13 +4,13 @@ import re
 import threading
 
 from coatcheck.detect.findings import Tier
+from coatcheck.messages.audit import AuditEvent
 from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.policy.data_map import FieldClass
 from coatcheck.store.connection import key
 from coatcheck.web import previews
 from coatcheck.web.trail import in_words
 from coatcheck.web.wording import CLASSES
-from coatcheck.wire.audit import AuditEvent
 from tests.support.pipeline import until
 from tests.support.provider import echo, in_turn, rejecting
 

@@ -11,12 +11,12 @@ from coatcheck.agents.refusing import Refuser, as_refusal
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
+from coatcheck.messages import topics
+from coatcheck.messages.changes import Confirmation, Signed, TenantChange, TierChange
+from coatcheck.messages.envelope import Caller, caller_of, parse_message, response
 from coatcheck.shield.policy.changes import Change
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
-from coatcheck.wire import topics
-from coatcheck.wire.changes import Confirmation, Signed, TenantChange, TierChange
-from coatcheck.wire.envelope import Caller, caller_of, parse_message, response
 
 
 class ApplyChanges:

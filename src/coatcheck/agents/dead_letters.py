@@ -7,10 +7,10 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from coatcheck.engine.reader import history
+from coatcheck.messages import topics
+from coatcheck.messages.dead_letter import DeadLetter
 from coatcheck.settings import KafkaSettings
 from coatcheck.shield.log_safe import stand_in
-from coatcheck.wire import topics
-from coatcheck.wire.dead_letter import DeadLetter
 
 
 class Selection(NamedTuple):

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from coatcheck.agents.masker import MaskJob
+from coatcheck.dialects.walking.source_offsets import way_back
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
+from coatcheck.messages import topics
+from coatcheck.messages.memory import Entry, Errand, Put, chunk_spans, put_event
+from coatcheck.messages.transit import MaskedRequest, Ticket, encode
 from coatcheck.store.documents import document_slot
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant
 from coatcheck.store.vectors import Insert
-from coatcheck.wire import topics
-from coatcheck.wire.memory import Entry, Errand, Put, chunk_spans, put_event
-from coatcheck.wire.source_offsets import way_back
-from coatcheck.wire.transit import MaskedRequest, Ticket, encode
 
 EMBEDDINGS = "openai.embeddings"
 

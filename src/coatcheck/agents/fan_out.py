@@ -10,12 +10,12 @@ from typing import NamedTuple
 from coatcheck import metrics
 from coatcheck.engine.outbox import Message, Outbox
 from coatcheck.errors import CoatcheckError
+from coatcheck.messages import topics
+from coatcheck.messages.memory import ReembedJob
 from coatcheck.portions import portions
 from coatcheck.store.errors import CommandFailed, StoreError
 from coatcheck.store.rebuilds import LISTED, Status
 from coatcheck.store.store import Store
-from coatcheck.wire import topics
-from coatcheck.wire.memory import ReembedJob
 
 _JOB_DOCUMENTS = 64
 _PAUSE = 0.2

@@ -9,12 +9,12 @@ from coatcheck.agents.embedding import announce
 from coatcheck.agents.replies import ReplyJob
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
+from coatcheck.messages.envelope import Failure, failure
+from coatcheck.messages.memory import Errand, vectors_in
 from coatcheck.store.errors import StoreError
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
 from coatcheck.store.vectors import Insert
-from coatcheck.wire.envelope import Failure, failure
-from coatcheck.wire.memory import Errand, vectors_in
 
 _REJECTING_A_TEXT = frozenset({400, 413, 422})
 

@@ -15,9 +15,13 @@ from coatcheck.agents.refusing import Refuser, as_refusal
 from coatcheck.agents.requests import RequestJob
 from coatcheck.agents.resolve import resolve
 from coatcheck.detect.findings import Category, Tier
+from coatcheck.dialects.registry import DIALECTS
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
+from coatcheck.messages import topics
+from coatcheck.messages.audit import audit_event
+from coatcheck.messages.envelope import Caller, caller_of, parse_request
 from coatcheck.settings import Settings
 from coatcheck.shield.log_safe import quotable
 from coatcheck.store.quotas import BYTES_PER_ENTRY
@@ -25,10 +29,6 @@ from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant
 from coatcheck.store.vectors import no_vector_sets
-from coatcheck.wire import topics
-from coatcheck.wire.apis import DIALECTS
-from coatcheck.wire.audit import audit_event
-from coatcheck.wire.envelope import Caller, caller_of, parse_request
 
 log = logging.getLogger(__name__)
 

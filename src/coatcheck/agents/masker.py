@@ -11,6 +11,9 @@ from coatcheck import metrics
 from coatcheck.agents.isolation import isolating_failures
 from coatcheck.agents.jobs import Job, advance
 from coatcheck.agents.refusing import as_refusal
+from coatcheck.dialects.dialect import Sequel, signed_memo
+from coatcheck.dialects.registry import DIALECTS
+from coatcheck.dialects.walking.walk import Walk
 from coatcheck.errors import Refusal
 from coatcheck.shield.handles import Claim, Handle
 from coatcheck.shield.mask.draft import Draft, Masked
@@ -22,9 +25,6 @@ from coatcheck.store.quotas import BYTES_PER_ENTRY, quota_exceeded
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant
-from coatcheck.wire.apis import DIALECTS
-from coatcheck.wire.dialect import Sequel, signed_memo
-from coatcheck.wire.walk import Walk
 
 _HURRIED_WAIT = 0.03
 

@@ -9,14 +9,14 @@ from coatcheck.agents.requests import RequestJob
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
+from coatcheck.messages import topics
+from coatcheck.messages.dead_letter import replayed_place
+from coatcheck.messages.envelope import parse_body
+from coatcheck.messages.erasures import DocumentDeleted, Place
+from coatcheck.messages.memory import Delete, Errand, Put, Search, vector_event
 from coatcheck.store.documents import NOT_STORED, OUT_OF_DATE, SUPERSEDED, Write, document_slot
 from coatcheck.store.quotas import INDEX_BYTES_PER_BYTE, INDEX_BYTES_PER_DOCUMENT
 from coatcheck.store.store import Store
-from coatcheck.wire import topics
-from coatcheck.wire.dead_letter import replayed_place
-from coatcheck.wire.envelope import parse_body
-from coatcheck.wire.erasures import DocumentDeleted, Place
-from coatcheck.wire.memory import Delete, Errand, Put, Search, vector_event
 
 BODIES: dict[str, type[Put | Delete | Search]] = {"memory.put": Put, "memory.delete": Delete, "memory.search": Search}
 

@@ -11,16 +11,16 @@ from contextlib import AbstractContextManager, suppress
 
 from coatcheck import metrics
 from coatcheck.agents.refusing import as_refusal
+from coatcheck.dialects.registry import DIALECTS
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Abandoned, Chunk, under_way
 from coatcheck.errors import Refusal
+from coatcheck.messages import topics
+from coatcheck.messages.envelope import Failure, failure, parse_object
+from coatcheck.messages.transit import MaskedReply, MaskedRequest, decode, encode
 from coatcheck.providers.failures import OUTCOMES, ProviderFailure
 from coatcheck.providers.provider import Provider
 from coatcheck.providers.streaming import Relay
-from coatcheck.wire import topics
-from coatcheck.wire.apis import DIALECTS
-from coatcheck.wire.envelope import Failure, failure, parse_object
-from coatcheck.wire.transit import MaskedReply, MaskedRequest, decode, encode
 
 log = logging.getLogger(__name__)
 

@@ -12,13 +12,13 @@ from coatcheck.agents.masker import Masker
 from coatcheck.agents.reembed import calls_for, plan
 from coatcheck.engine.reader import history
 from coatcheck.errors import Refusal
+from coatcheck.messages import topics
+from coatcheck.messages.memory import ReembedJob
+from coatcheck.messages.transit import decode
 from coatcheck.providers import embeddings
 from coatcheck.settings import KafkaSettings, Settings
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
-from coatcheck.wire import topics
-from coatcheck.wire.memory import ReembedJob
-from coatcheck.wire.transit import decode
 
 
 class Cost(NamedTuple):

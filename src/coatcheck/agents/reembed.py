@@ -20,6 +20,10 @@ from coatcheck.agents.refusing import Refuser, as_refusal
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Abandoned, Chunk, under_way
 from coatcheck.errors import Refusal
+from coatcheck.messages import topics
+from coatcheck.messages.envelope import Caller, caller_of
+from coatcheck.messages.memory import Entry, Put, ReembedJob
+from coatcheck.messages.transit import Ticket, decode
 from coatcheck.portions import portions
 from coatcheck.settings import Settings
 from coatcheck.store.documents import Stored
@@ -27,10 +31,6 @@ from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant, UnknownTenant
 from coatcheck.store.vectors import Insert
-from coatcheck.wire import topics
-from coatcheck.wire.envelope import Caller, caller_of
-from coatcheck.wire.memory import Entry, Put, ReembedJob
-from coatcheck.wire.transit import Ticket, decode
 
 _CHUNKS_PER_CALL = 256
 _BYTES_MASKED_AT_ONCE = 24 * 1024

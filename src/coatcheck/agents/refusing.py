@@ -10,15 +10,15 @@ from coatcheck import metrics
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
+from coatcheck.messages import topics
+from coatcheck.messages.dead_letter import DeadLetter, with_first_place
+from coatcheck.messages.envelope import Caller, failure, response
+from coatcheck.messages.erasures import Place
 from coatcheck.shield.log_safe import quotable, quotable_unscanned
 from coatcheck.shield.shield import Shield
 from coatcheck.store.errors import StoreError, StoreUnavailable
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant, UnknownTenant
-from coatcheck.wire import topics
-from coatcheck.wire.dead_letter import DeadLetter, with_first_place
-from coatcheck.wire.envelope import Caller, failure, response
-from coatcheck.wire.erasures import Place
 
 log = logging.getLogger(__name__)
 

@@ -17,15 +17,15 @@ from coatcheck.engine.backlog import CHUNK_BYTES, CHUNK_RECORDS
 from coatcheck.engine.outbox import Delivery, Message, Outbox
 from coatcheck.engine.reader import history
 from coatcheck.errors import Refusal
+from coatcheck.messages import topics
+from coatcheck.messages.audit import AuditEvent
+from coatcheck.messages.dead_letter import Contents, DeadLetter, replayed_place
+from coatcheck.messages.envelope import MAX_REQUEST_BYTES, Request, caller_of, parse_request
 from coatcheck.settings import KafkaSettings
 from coatcheck.shield.keys import CannotOpen
 from coatcheck.store.documents import TOMBSTONE_DAYS
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant
-from coatcheck.wire import topics
-from coatcheck.wire.audit import AuditEvent
-from coatcheck.wire.dead_letter import Contents, DeadLetter, replayed_place
-from coatcheck.wire.envelope import MAX_REQUEST_BYTES, Request, caller_of, parse_request
 
 Outcome = str | None
 """Why a letter was skipped; None if it was replayed."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from coatcheck.agents.jobs import Job
 from coatcheck.engine.backlog import Record
+from coatcheck.messages.transit import MaskedReply, Ticket
 from coatcheck.store.memos import Handles, Memo
 from coatcheck.store.tenants import Tenant
-from coatcheck.wire.transit import MaskedReply, Ticket
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)

@@ -5,15 +5,15 @@ from typing import Any
 
 from coatcheck.agents.masker import MaskJob
 from coatcheck.detect.text.handle_form import HASH_DIGITS
+from coatcheck.dialects.registry import DIALECTS
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
+from coatcheck.messages.envelope import Caller, Request, api_headers, failure, response
+from coatcheck.messages.memory import Delete, Put, Search
+from coatcheck.messages.transit import MaskedRequest, Ticket, encode
 from coatcheck.shield.keys import MasterKeys
 from coatcheck.store.tenants import Tenant
-from coatcheck.wire.apis import DIALECTS
-from coatcheck.wire.envelope import Caller, Request, api_headers, failure, response
-from coatcheck.wire.memory import Delete, Put, Search
-from coatcheck.wire.transit import MaskedRequest, Ticket, encode
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)

@@ -8,13 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
+from coatcheck.messages import topics
+from coatcheck.messages.audit import audit_event
+from coatcheck.messages.envelope import Request, parse_body
 from coatcheck.shield.handles import handles_in
 from coatcheck.shield.log_safe import quotable
 from coatcheck.shield.mask.draft import MAX_UNKNOWN_HANDLES
 from coatcheck.store.store import Store
-from coatcheck.wire import topics
-from coatcheck.wire.audit import audit_event
-from coatcheck.wire.envelope import Request, parse_body
 
 
 class Resolve(BaseModel):

@@ -12,6 +12,7 @@ from coatcheck.agents.dead_letters import Selection, find_letters
 from coatcheck.engine.diagnosis import diagnose
 from coatcheck.engine.groups import GroupState, group_states
 from coatcheck.errors import CoatcheckError, Refusal
+from coatcheck.messages import topics
 from coatcheck.phrasing import count_of
 from coatcheck.settings import Settings
 from coatcheck.store.errors import CommandFailed
@@ -20,7 +21,6 @@ from coatcheck.store.rebuilds import Status
 from coatcheck.store.store import Store, may_evict
 from coatcheck.store.tenants import Tenant, lost_tenant
 from coatcheck.store.vectors import no_vector_sets
-from coatcheck.wire import topics
 
 _KAFKA_PATIENCE = 60
 _INPUTS = {

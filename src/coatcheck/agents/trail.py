@@ -7,9 +7,9 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from coatcheck.engine.reader import history
+from coatcheck.messages import topics
+from coatcheck.messages.audit import AuditEvent
 from coatcheck.settings import KafkaSettings
-from coatcheck.wire import topics
-from coatcheck.wire.audit import AuditEvent
 
 
 async def audit_trail(

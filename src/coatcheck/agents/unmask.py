@@ -15,15 +15,15 @@ from coatcheck.agents.replies import ReplyJob
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
+from coatcheck.messages import topics
+from coatcheck.messages.envelope import Caller
+from coatcheck.messages.transit import MaskedReply, Ticket, decode
 from coatcheck.settings import Settings
+from coatcheck.stages.answers import Answers
 from coatcheck.store.memos import Handles, Memo
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant
-from coatcheck.wire import topics
-from coatcheck.wire.answers import Answers
-from coatcheck.wire.envelope import Caller
-from coatcheck.wire.transit import MaskedReply, Ticket, decode
 
 log = logging.getLogger(__name__)
 

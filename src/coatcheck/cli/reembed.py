@@ -163,7 +163,7 @@ async def _print_cost(store: "Store", tenant: str, *pages: list[str], reuse: boo
 
 def _offsets(written: list[str]) -> dict[int, int]:
     from coatcheck.engine.topics import topic_specs
-    from coatcheck.wire.topics import REEMBED
+    from coatcheck.messages.topics import REEMBED
 
     offsets: dict[int, int] = {}
     for each in written:

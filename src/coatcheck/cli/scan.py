@@ -28,7 +28,7 @@ def scan(
     """Show what would be masked in a text or a record. Sends and stores nothing."""
     text = read_text(file)
     if masked or _RECORD.search(text):
-        from coatcheck.wire.preview import preview
+        from coatcheck.dialects.preview import preview
 
         seen = preview(_shield(tenant, tier), text)
         print_json({"masked": seen}) if as_json else print(printable(seen).removesuffix("\n"))

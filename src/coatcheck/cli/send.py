@@ -28,8 +28,8 @@ async def send(
 ) -> None:
     """Send one request and print the reply."""
     from coatcheck.client.client import Client
-    from coatcheck.wire.apis import DIALECTS
-    from coatcheck.wire.envelope import parse_object
+    from coatcheck.dialects.registry import DIALECTS
+    from coatcheck.messages.envelope import parse_object
 
     dialect = DIALECTS.get(api)
     if body and text:

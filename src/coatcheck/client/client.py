@@ -18,10 +18,8 @@ from coatcheck.client.stream import Inbox, NoResponse, Stream, next_answer
 from coatcheck.engine.outbox import TOO_LARGE, Delivery, Message, Outbox
 from coatcheck.engine.reader import reading
 from coatcheck.errors import CoatcheckError, Refusal
-from coatcheck.settings import Settings, load_settings
-from coatcheck.shield.policy.policy import check_tenant_name
-from coatcheck.wire import topics
-from coatcheck.wire.envelope import (
+from coatcheck.messages import topics
+from coatcheck.messages.envelope import (
     CORRELATION_HEADER,
     MAX_REQUEST_BYTES,
     Caller,
@@ -31,6 +29,8 @@ from coatcheck.wire.envelope import (
     parse_request,
     response,
 )
+from coatcheck.settings import Settings, load_settings
+from coatcheck.shield.policy.policy import check_tenant_name
 
 DEFAULT_TIMEOUT = 600.0
 _MISSING_TOPIC_PATIENCE = 30

@@ -16,10 +16,10 @@ from coatcheck.client.background import Connection, submit, wait, wait_async
 from coatcheck.client.client import DEFAULT_TIMEOUT, Client
 from coatcheck.client.stream import NoResponse, StreamFailed
 from coatcheck.errors import CoatcheckError, Refusal
+from coatcheck.messages import topics
+from coatcheck.messages.envelope import Failure, failure
 from coatcheck.settings import Settings, load_settings
 from coatcheck.shield.policy.policy import check_tenant_name
-from coatcheck.wire import topics
-from coatcheck.wire.envelope import Failure, failure
 
 _last_loss: ContextVar[tuple[type[httpx2.TransportError], str] | None] = ContextVar("last_loss", default=None)
 """How this thread's or task's last call failed, if it may have reached the provider all the same."""

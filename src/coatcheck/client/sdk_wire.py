@@ -10,7 +10,7 @@ import orjson
 
 from coatcheck.client.stream import Stream, StreamFailed
 from coatcheck.errors import Refusal
-from coatcheck.wire.envelope import Anonymization, Failure, Response, parse_object
+from coatcheck.messages.envelope import Anonymization, Failure, Response, parse_object
 
 _ENDPOINTS = {
     "openai.chat": re.compile(r"/chat/completions$"),

@@ -6,8 +6,8 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from coatcheck.errors import CoatcheckError
-from coatcheck.wire.attempts import REDONE
-from coatcheck.wire.envelope import Anonymization, Failure, Response
+from coatcheck.messages.attempts import REDONE
+from coatcheck.messages.envelope import Anonymization, Failure, Response
 
 Inbox = asyncio.Queue[dict[str, Any] | Exception]
 

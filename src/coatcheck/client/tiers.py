@@ -11,10 +11,10 @@ from aiokafka.errors import KafkaError
 from coatcheck.engine.outbox import Message, Outbox
 from coatcheck.engine.reader import reading
 from coatcheck.errors import CoatcheckError, Refusal
+from coatcheck.messages import topics
+from coatcheck.messages.changes import Confirmation, TierChange
+from coatcheck.messages.envelope import Response, parse_message, parse_object
 from coatcheck.settings import KafkaSettings
-from coatcheck.wire import topics
-from coatcheck.wire.changes import Confirmation, TierChange
-from coatcheck.wire.envelope import Response, parse_message, parse_object
 
 
 async def change_tier(

@@ -12,8 +12,8 @@ from coatcheck.engine.connection import connected
 from coatcheck.engine.groups import group_of
 from coatcheck.engine.topic_specs import topic_specs
 from coatcheck.errors import CoatcheckError
+from coatcheck.messages.topics import REQUESTS, RESPONSES
 from coatcheck.settings import KafkaSettings
-from coatcheck.wire.topics import REQUESTS, RESPONSES
 
 _OUTSIDERS = ("service", "upstream", "admin", "operator")
 _LITERAL, _PREFIXED, _ALLOW = 3, 4, 3

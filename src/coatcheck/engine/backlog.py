@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from coatcheck.engine.progress import Progress
-from coatcheck.wire.envelope import CORRELATION_HEADER
+from coatcheck.messages.envelope import CORRELATION_HEADER
 
 CHUNK_RECORDS = 128
 CHUNK_BYTES = 192 * 1024

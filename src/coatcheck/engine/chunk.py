@@ -9,7 +9,7 @@ from typing import Protocol
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.outbox import Delivery, Message, Outbox
 from coatcheck.errors import CoatcheckError, Refusal
-from coatcheck.wire.topics import DEAD_LETTERS
+from coatcheck.messages.topics import DEAD_LETTERS
 
 Work = Callable[["Chunk"], Awaitable[None]]
 

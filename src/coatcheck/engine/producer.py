@@ -23,8 +23,8 @@ from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
 from coatcheck.engine.backlog import Headers
 from coatcheck.engine.metadata import PAUSE, ask_any_broker, describe_config
+from coatcheck.messages.topics import RESPONSES
 from coatcheck.portions import portions
-from coatcheck.wire.topics import RESPONSES
 
 log = logging.getLogger(__name__)
 

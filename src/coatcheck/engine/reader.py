@@ -12,8 +12,8 @@ from aiokafka.errors import KafkaError
 from coatcheck.engine.connection import connected
 from coatcheck.engine.follower import Follower
 from coatcheck.errors import CoatcheckError
+from coatcheck.messages.topics import RESPONSES
 from coatcheck.settings import KafkaSettings
-from coatcheck.wire.topics import RESPONSES
 
 _PATIENCE = 60
 _OPTIONS = {

@@ -12,7 +12,7 @@ from coatcheck.engine.chunk import CURRENT, Abandoned, Chunk, Stage, Work
 from coatcheck.engine.intake import Intake
 from coatcheck.engine.outbox import TOO_LARGE, Outbox
 from coatcheck.errors import Refusal
-from coatcheck.wire.topics import REQUESTS
+from coatcheck.messages.topics import REQUESTS
 
 _STUCK_AFTER = 120
 _WATCH_LARGE_SUSPECT = 10

@@ -21,8 +21,8 @@ from coatcheck.engine.metadata import (
 from coatcheck.engine.protocol import AllBrokersRequest, TopicsRequest
 from coatcheck.engine.topic_specs import TopicSpec, topic_specs
 from coatcheck.errors import CoatcheckError
+from coatcheck.messages.envelope import REPLY_TOPIC
 from coatcheck.settings import KafkaSettings
-from coatcheck.wire.envelope import REPLY_TOPIC
 
 _REPLICAS = 3
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from coatcheck.errors import CoatcheckError
+from coatcheck.messages.envelope import REPLY_TOPIC
+from coatcheck.messages.topics import RESPONSES
 from coatcheck.settings import TopicSettings
-from coatcheck.wire.envelope import REPLY_TOPIC
-from coatcheck.wire.topics import RESPONSES
 
 _ALL = "*"
 

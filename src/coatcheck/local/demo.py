@@ -9,10 +9,10 @@ from aiokafka import AIOKafkaConsumer
 from coatcheck.client.client import Client
 from coatcheck.errors import CoatcheckError
 from coatcheck.local.stack import TENANT
+from coatcheck.messages.envelope import MAX_REQUEST_BYTES, Response
+from coatcheck.messages.topics import MASKED_REQUESTS
+from coatcheck.messages.transit import MaskedRequest, decode
 from coatcheck.settings import Settings
-from coatcheck.wire.envelope import MAX_REQUEST_BYTES, Response
-from coatcheck.wire.topics import MASKED_REQUESTS
-from coatcheck.wire.transit import MaskedRequest, decode
 
 TASK = "You work at a service desk. Write a short reply to this ticket, in its language."
 

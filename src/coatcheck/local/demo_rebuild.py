@@ -13,12 +13,12 @@ from coatcheck.detect.findings import Tier
 from coatcheck.engine.reader import reading
 from coatcheck.errors import Refusal
 from coatcheck.local.demo import unread
+from coatcheck.messages.topics import MASKED_REQUESTS
+from coatcheck.messages.transit import Ticket
 from coatcheck.settings import Settings
 from coatcheck.shield.policy.policy import Policy
 from coatcheck.store.rebuilds import Status
 from coatcheck.store.store import Store
-from coatcheck.wire.topics import MASKED_REQUESTS
-from coatcheck.wire.transit import Ticket
 
 TENANT = "acme"
 FIRST_TIER, SECOND_TIER = Tier.IDENTITIES, Tier.IDENTITIES_AND_VALUES

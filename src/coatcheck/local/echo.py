@@ -15,10 +15,10 @@ from typing import Any, Self
 import orjson
 from aiohttp import web
 
+from coatcheck.dialects.dialect import dig
 from coatcheck.local import echo_replies as replies
 from coatcheck.local.echo_replies import ECHO_MODEL, Body
 from coatcheck.local.ports import LOOPBACK, free_port
-from coatcheck.wire.dialect import dig
 
 _MAX_BODY_BYTES = 40 * 1024 * 1024
 _DIMENSIONS = 256

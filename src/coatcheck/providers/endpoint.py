@@ -11,11 +11,11 @@ import orjson
 from yarl import URL
 
 from coatcheck import metrics
+from coatcheck.dialects.registry import DIALECTS
 from coatcheck.errors import CoatcheckError
+from coatcheck.messages.transit import MaskedRequest
 from coatcheck.providers.failures import ProviderFailure, garbled, rejection
 from coatcheck.settings import Credentials, ProviderSettings
-from coatcheck.wire.apis import DIALECTS
-from coatcheck.wire.transit import MaskedRequest
 
 MAX_REPLY_BYTES = 36 * 2**20
 _CONNECT_SECONDS = 10

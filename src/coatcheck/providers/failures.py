@@ -10,9 +10,9 @@ from typing import Any
 
 import orjson
 
+from coatcheck.dialects.dialect import dig
 from coatcheck.errors import Refusal
 from coatcheck.providers.key_quotes import without_key
-from coatcheck.wire.dialect import dig
 
 MAX_RETRY_AFTER = 120
 OUTCOMES = ("answered", "rejected", "expired", "unauthorized", "failed")

@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 import aiohttp
 
 from coatcheck import metrics
+from coatcheck.messages.transit import MaskedRequest
 from coatcheck.providers import embeddings
 from coatcheck.providers.endpoint import Endpoint, parse_reply, read_all
 from coatcheck.providers.failures import MAX_RETRY_AFTER, ProviderFailure, check_reported
 from coatcheck.providers.limits import Lanes
 from coatcheck.providers.streaming import Relay
 from coatcheck.settings import ProviderSettings
-from coatcheck.wire.transit import MaskedRequest
 
 T = TypeVar("T")
 Body = dict[str, Any]

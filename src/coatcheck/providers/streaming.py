@@ -6,13 +6,13 @@ from typing import Any
 
 import aiohttp
 
+from coatcheck.dialects.registry import DIALECTS
+from coatcheck.dialects.sse import EventReader, EventTooLarge
+from coatcheck.dialects.streams import Event
+from coatcheck.messages.attempts import REDONE
+from coatcheck.messages.transit import MaskedReply, MaskedRequest
 from coatcheck.providers.endpoint import parse_reply
 from coatcheck.providers.failures import ProviderFailure, check_reported, garbled, interrupted, reported
-from coatcheck.wire.apis import DIALECTS
-from coatcheck.wire.attempts import REDONE
-from coatcheck.wire.sse import EventReader, EventTooLarge
-from coatcheck.wire.streams import Event
-from coatcheck.wire.transit import MaskedReply, MaskedRequest
 
 _MOST_STREAM_BYTES = 256 * 2**20
 _MOST_HEAD_BYTES = 64 * 1024

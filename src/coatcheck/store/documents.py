@@ -10,13 +10,13 @@ import orjson
 from redis.asyncio import Redis
 
 from coatcheck.errors import Refusal
+from coatcheck.messages.erasures import DocumentDeleted, Place
+from coatcheck.messages.memory import Delete, Put
 from coatcheck.shield.keys import CannotOpen
 from coatcheck.store.connection import EVEN_WHEN_FULL, key, run_each
 from coatcheck.store.errors import reaching_redis
 from coatcheck.store.knowledge import slot_of
 from coatcheck.store.tenants import Tenant
-from coatcheck.wire.erasures import DocumentDeleted, Place
-from coatcheck.wire.memory import Delete, Put
 
 PAGE = 500
 TOMBSTONE_DAYS = 90

@@ -13,6 +13,7 @@ from redis.exceptions import WatchError
 
 from coatcheck.detect.findings import Category, Tier
 from coatcheck.errors import Refusal
+from coatcheck.messages.audit import audit_event
 from coatcheck.shield.handles import OWNER_BYTES, person_identity
 from coatcheck.shield.keys import CannotOpen
 from coatcheck.shield.policy.changes import MAX_PEOPLE, Change, PersonEntry, counted, differences
@@ -24,7 +25,6 @@ from coatcheck.store.rebuilds import make_due
 from coatcheck.store.rollback_guard import RollbackGuard
 from coatcheck.store.shields import Shields
 from coatcheck.store.tenants import Tenant, Tenants, stamp
-from coatcheck.wire.audit import audit_event
 
 Edit = Callable[[Pipeline, Tenant], Awaitable[dict[str, Any]]]
 """Queues its writes in the transaction, and returns what changed."""

@@ -11,6 +11,9 @@ from redis.exceptions import ResponseError
 from coatcheck.detect.findings import Category
 from coatcheck.detect.tenant.directory import Person
 from coatcheck.errors import CoatcheckError
+from coatcheck.messages.audit import AuditEvent, audit_event
+from coatcheck.messages.erasures import Erasure, TenantErased, ValuesErased
+from coatcheck.messages.memory import Put
 from coatcheck.shield.erasure import Target, fingerprints_of, owners_of
 from coatcheck.shield.handles import ERASED, OWNER_BYTES, category_of
 from coatcheck.shield.keys import CannotOpen
@@ -24,9 +27,6 @@ from coatcheck.store.knowledge import IDENTIFIERS, PEOPLE, open_person, slot_of
 from coatcheck.store.rollback_guard import RollbackGuard
 from coatcheck.store.shields import Shields
 from coatcheck.store.tenants import Tenant, Tenants
-from coatcheck.wire.audit import AuditEvent, audit_event
-from coatcheck.wire.erasures import Erasure, TenantErased, ValuesErased
-from coatcheck.wire.memory import Put
 
 
 @dataclass(repr=False)

@@ -14,10 +14,10 @@ from pydantic import TypeAdapter, ValidationError
 from coatcheck.engine.outbox import Message, Outbox
 from coatcheck.engine.tail import Offsets, Tail
 from coatcheck.errors import CoatcheckError
+from coatcheck.messages import topics
+from coatcheck.messages.erasures import Erasure
 from coatcheck.settings import KafkaSettings
 from coatcheck.store.errors import StoreError, StoreUnavailable
-from coatcheck.wire import topics
-from coatcheck.wire.erasures import Erasure
 
 _TIMEOUT = 30
 _EXISTS = ("exists", b"")

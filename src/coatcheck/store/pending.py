@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
+from coatcheck.messages import topics
+from coatcheck.messages.audit import AuditEvent
 from coatcheck.store.connection import key
 from coatcheck.store.errors import reaching_redis
-from coatcheck.wire import topics
-from coatcheck.wire.audit import AuditEvent
 
 PENDING = "coatcheck:pending"
 _RECENT_EVENTS = 200

@@ -15,15 +15,15 @@ from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 from redis.exceptions import WatchError
 
+from coatcheck.messages import topics
+from coatcheck.messages.audit import audit_event
+from coatcheck.messages.memory import vector_event
 from coatcheck.portions import portions
 from coatcheck.store.connection import EVEN_WHEN_FULL, key, run_each
 from coatcheck.store.documents import PAGE
 from coatcheck.store.errors import reaching_redis
 from coatcheck.store.pending import PENDING, audit, publish
 from coatcheck.store.tenants import ALL_TENANTS, Tenant
-from coatcheck.wire import topics
-from coatcheck.wire.audit import audit_event
-from coatcheck.wire.memory import vector_event
 
 REBUILDING = "coatcheck:rebuilding"
 LISTED = -1

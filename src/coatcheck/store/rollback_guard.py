@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from redis.asyncio import Redis
 
+from coatcheck.messages import topics
 from coatcheck.store.connection import EVEN_WHEN_FULL, key, run, run_each
 from coatcheck.store.erasures import apply_erasures
 from coatcheck.store.errors import CommandFailed, FailingOver, reaching_redis
@@ -19,7 +20,6 @@ from coatcheck.store.journal import Journal, Witness
 from coatcheck.store.pending import Pending
 from coatcheck.store.primary import Identity, Primary
 from coatcheck.store.tenants import tenant_names
-from coatcheck.wire import topics
 
 log = logging.getLogger(__name__)
 

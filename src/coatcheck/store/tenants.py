@@ -13,6 +13,7 @@ from redis.asyncio.client import Pipeline
 from redis.exceptions import WatchError
 
 from coatcheck.errors import CoatcheckError, Refusal
+from coatcheck.messages.audit import audit_event
 from coatcheck.shield.handles import Mint
 from coatcheck.shield.keys import KEY_BYTES, CannotOpen, MasterKeys, Seal
 from coatcheck.shield.policy.changes import differences
@@ -20,7 +21,6 @@ from coatcheck.shield.policy.policy import Policy, check_tenant_name
 from coatcheck.store.connection import key
 from coatcheck.store.errors import reaching_redis
 from coatcheck.store.pending import audit
-from coatcheck.wire.audit import audit_event
 
 if TYPE_CHECKING:
     from coatcheck.store.rollback_guard import RollbackGuard

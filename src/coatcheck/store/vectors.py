@@ -14,6 +14,7 @@ import orjson
 from redis.asyncio import Redis
 
 from coatcheck.errors import Refusal
+from coatcheck.messages.memory import Entry, Errand, Put
 from coatcheck.portions import portions
 from coatcheck.store.connection import EVEN_WHEN_FULL, key, run, run_each
 from coatcheck.store.documents import open_document
@@ -21,7 +22,6 @@ from coatcheck.store.errors import StoreError, reaching_redis
 from coatcheck.store.primary import Identity, Primary
 from coatcheck.store.rebuilds import IS_REBUILDING, REBUILDING
 from coatcheck.store.tenants import Tenant
-from coatcheck.wire.memory import Entry, Errand, Put
 
 # Redis runs one thing at a time, and live requests wait behind each batch of inserts.
 _VECTORS_AT_ONCE = 4

@@ -10,13 +10,13 @@ from markupsafe import Markup
 
 from coatcheck.detect.findings import Tier
 from coatcheck.detect.text.handle_form import HANDLE, WITHHELD
+from coatcheck.dialects.preview import preview
 from coatcheck.errors import Refusal
+from coatcheck.messages.memory import Put
 from coatcheck.shield.shield import Shield
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant
 from coatcheck.web.rendering import highlighted
-from coatcheck.wire.memory import Put
-from coatcheck.wire.preview import preview
 
 MAX_CHARACTERS = 50_000
 _SAMPLE_DOCUMENTS = 200

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from coatcheck.messages.audit import AuditEvent
 from coatcheck.phrasing import count_of, spoken, written_out
 from coatcheck.web.wording import TIERS
-from coatcheck.wire.audit import AuditEvent
 
 _TABLES_NAMED = 5
 _COUNTED = {"people": "the directory", "vocabulary": "the vocabulary", "hidden_terms": "the hidden terms"}

@@ -1,0 +1,90 @@
+"""What coatcheck must know of a provider's API."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
+from typing import Any, NamedTuple
+
+from coatcheck.detect.findings import Category, Tier
+from coatcheck.dialects.streams import Recutter
+from coatcheck.dialects.walking.replies import ReplyShape, left
+from coatcheck.dialects.walking.shapes import number, text
+from coatcheck.dialects.walking.walk import Shape, Walk
+from coatcheck.shield.mask.draft import Masked
+from coatcheck.shield.text_context import Spot
+
+Body = dict[str, Any]
+
+INSTRUCTION = (
+    "Text between ⟦ and ⟧ is a token that stands for a private value. "
+    "Use it as you would the value, and copy it exactly, brackets included."
+)
+NUMBERS = dict.fromkeys(
+    (
+        *("temperature", "top_p", "top_k", "n", "seed", "max_tokens", "max_completion_tokens", "max_output_tokens"),
+        *("frequency_penalty", "presence_penalty", "logprobs", "top_logprobs"),
+        *("parallel_tool_calls", "stream", "store"),
+    ),
+    number,
+)
+
+
+class Sequel(NamedTuple):
+    """A request that continues a conversation which the provider keeps."""
+
+    memo: str
+    must_be_known: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    path: str
+    request: Shape
+    reply: ReplyShape
+    event: ReplyShape = left
+    recutter: type[Recutter] | None = None
+    """None if the API does not stream."""
+    asking: Callable[[str], Body]
+    """The least body that puts a text to a model."""
+    said: Callable[[Body], Any] = lambda reply: None
+    """The text of a reply."""
+    finish: Callable[[Body, Masked], None] = lambda body, masked: None
+    """Adds the instruction to copy handles to a masked body, and moves its citations' offsets."""
+    wants_json: Callable[[Body], bool] = lambda body: False
+    sequel: Callable[[Body], Sequel | None] = lambda body: None
+    memos: Callable[[Body], list[str]] = lambda reply: []
+    """What a later request may refer to, and must be known to have come from this tenant's provider."""
+    headers: tuple[str, ...] = ()
+    """HTTP headers that a request may set, as Kafka headers of the same name."""
+
+
+def signed_memo(thinking: str) -> str:
+    return f"signed {hashlib.sha256(thinking.encode()).hexdigest()}"
+
+
+def user_id(value: Any, walk: Walk) -> Any:
+    """Whatever it looks like, it identifies someone. No model reads it, so masking it costs nothing."""
+    whole = Category.USER if walk.shield.policy.tier is Tier.IDENTITIES_AND_VALUES else None
+    return text(Spot(narrow=True, whole=whole))(value, walk)
+
+
+def instructed(system: Any) -> Any:
+    """System text, as a string or as parts, with the instruction in front of it once."""
+    if isinstance(system, list):
+        part = {"type": "text", "text": INSTRUCTION}
+        return system if system[:1] == [part] else [part, *system]
+    if not system:
+        return INSTRUCTION
+    if not isinstance(system, str):
+        return instructed([system])
+    return system if system.startswith(INSTRUCTION) else f"{INSTRUCTION}\n\n{system}"
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    """`value[a][b]...`, or None where the JSON has another form."""
+    try:
+        return reduce(getitem, path, value)
+    except (LookupError, TypeError):
+        return None

@@ -1,0 +1,25 @@
+"""OpenAI's Embeddings."""
+
+from typing import Any
+
+from coatcheck.dialects.dialect import Dialect, user_id
+from coatcheck.dialects.walking.free_form import scanned
+from coatcheck.dialects.walking.replies import left
+from coatcheck.dialects.walking.shapes import each, fields, keyword, number, opaque, record_text, unreadable
+from coatcheck.dialects.walking.walk import Walk
+
+
+def _text_only(value: Any, walk: Walk) -> Any:
+    if isinstance(value, dict) and value.get("type") == "record":
+        return record_text(value, walk)
+    if not isinstance(value, str):
+        raise unreadable("the input holds token numbers or objects")
+    return scanned(value, walk)
+
+
+EMBEDDINGS = Dialect(
+    path="embeddings",
+    request=fields(model=opaque, input=each(_text_only), encoding_format=keyword, dimensions=number, user=user_id),
+    reply=left,
+    asking=lambda text: {"input": text},
+)

@@ -1,0 +1,1 @@
+"""Going through a body by the shapes that its dialect declares."""

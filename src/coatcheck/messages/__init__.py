@@ -1,0 +1,1 @@
+"""What travels on our Kafka topics. No I/O."""

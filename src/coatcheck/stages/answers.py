@@ -1,0 +1,77 @@
+"""From a masked reply to what the caller reads."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from coatcheck.detect.findings import Tier
+from coatcheck.dialects.registry import DIALECTS
+from coatcheck.dialects.walking.replies import Return, restored
+from coatcheck.messages.envelope import response
+from coatcheck.messages.transit import MaskedReply, Ticket
+from coatcheck.shield.handles import category_of, spell
+from coatcheck.shield.offsets import Offsets
+from coatcheck.shield.policy.policy import Policy
+from coatcheck.shield.restore.restorer import Restorer
+
+
+class Answers:
+    """The messages for one masked reply: a response, or a stream's next events, or both."""
+
+    def __init__(self, reply: MaskedReply, ticket: Ticket, table: Mapping[str, str | None], policy: Policy) -> None:
+        """`table` may hold other requests' handles too."""
+        self._ticket = ticket
+        self._list_originals = policy.list_originals and not ticket.keep_handles
+        # The table has the last word: a handle that it no longer has stays unresolved, whatever the ticket remembers.
+        self._values = {
+            id: (stored := table.get(id)) and (spelling or stored) for id, spelling in ticket.handles.items()
+        }
+        restorer = Restorer(self._values, ticket.locale, keep_handles=ticket.keep_handles)
+        documents = [] if ticket.keep_handles else list(map(Offsets, ticket.documents))
+        self._back = Return(restorer, policy.internal_tools, ticket.json_output, documents)
+        self.unresolved = 0
+        self.messages = [self._event(reply, number, event) for number, event in enumerate(reply.events, reply.sequence)]
+        if reply.final:
+            self.messages.append(self._response(reply))
+
+    def _event(self, reply: MaskedReply, sequence: int, event: dict[str, Any]) -> bytes:
+        ticket = self._ticket
+        fields = {"id": ticket.id, "tenant": ticket.tenant, "attempt": reply.attempt, "sequence": sequence}
+        message: dict[str, Any] = {**fields, "event": DIALECTS[ticket.api].event(event, self._back)}
+        if sequence == 0:
+            message["anonymization"] = self._anonymization()
+        return orjson.dumps(message | self._take_unresolved())
+
+    def _response(self, reply: MaskedReply) -> bytes:
+        fields: dict[str, Any] = {"anonymization": self._anonymization()}
+        if reply.error:
+            fields["error"] = restored(reply.error.model_dump(exclude_none=True), self._back)
+        elif reply.body is not None:
+            fields["body"] = DIALECTS[self._ticket.api].reply(reply.body, self._back)
+        if reply.attempt:
+            fields |= {"attempt": reply.attempt, "sequence": reply.sequence + len(reply.events)}
+        return response(self._ticket.caller, reply.status, **fields, **self._take_unresolved())
+
+    def _take_unresolved(self) -> dict[str, list[str]]:
+        if not self._back.restore.unresolved:
+            return {}
+        unresolved = list(dict.fromkeys(self._back.restore.unresolved))
+        self._back.restore.unresolved.clear()
+        self.unresolved += len(unresolved)
+        return {"unresolved": unresolved}
+
+    def _anonymization(self) -> dict[str, Any] | None:
+        if self._ticket.tier is Tier.OFF:
+            return None
+        replacements = []
+        for id, value in self._values.items():
+            replacement = {
+                "original": value,
+                "placeholder": spell(id, self._ticket.locale),
+                "category": category_of(id),
+            }
+            if not self._list_originals or value is None:
+                del replacement["original"]
+            replacements.append(replacement)
+        return {"enabled": True, "replacements": replacements}
