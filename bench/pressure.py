@@ -12,7 +12,7 @@ from aiokafka.partitioner import murmur2
 
 from bench.rig import chat, envelope, megabytes, p50, p99, paced, per_cpu_second, reach, report
 from coatcheck import Client
-from coatcheck.engine.topics import topic_specs
+from coatcheck.kafka.cluster.topics import topic_specs
 from coatcheck.messages.envelope import MAX_REQUEST_BYTES
 from coatcheck.shield.policy.changes import Change
 from coatcheck.store.connection import key

@@ -14,9 +14,9 @@ import psutil
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
-from coatcheck.engine.connection import connected
-from coatcheck.engine.reader import reading
-from coatcheck.engine.topics import apply_topics, topic_specs
+from coatcheck.kafka.cluster.topics import apply_topics, topic_specs
+from coatcheck.kafka.connection import connected
+from coatcheck.kafka.reader import reading
 from coatcheck.local.ports import free_port, is_free
 from coatcheck.local.process import Child
 from coatcheck.local.stack import LocalStack

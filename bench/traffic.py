@@ -12,7 +12,7 @@ from aiokafka.partitioner import DefaultPartitioner
 
 from bench.rig import chat, envelope, megabytes, p50, p99, paced, reach, report
 from coatcheck import Client, http_client
-from coatcheck.engine.topics import apply_topics
+from coatcheck.kafka.cluster.topics import apply_topics
 
 STAGES = ("mask", "provider", "unmask")
 IN_FLIGHT = 1000

@@ -16,8 +16,8 @@ from coatcheck.agents.provider import CallProvider
 from coatcheck.agents.reembed import Reembed
 from coatcheck.agents.unmask import Unmask
 from coatcheck.cli.main import app
-from coatcheck.engine.acls import grants
-from coatcheck.engine.topics import topic_specs
+from coatcheck.kafka.cluster.acls import grants
+from coatcheck.kafka.cluster.topics import topic_specs
 from coatcheck.settings import Settings
 from tests.deploy.containers import (
     COMPOSE,

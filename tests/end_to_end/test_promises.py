@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from coatcheck import Client
-from coatcheck.engine.topics import topic_specs
+from coatcheck.kafka.cluster.topics import topic_specs
 from coatcheck.messages.envelope import MAX_REQUEST_BYTES
 from coatcheck.shield.shield import Shield
 from coatcheck.store.connection import key

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from coatcheck import Client, CoatcheckError
 from coatcheck.dialects.dialect import INSTRUCTION
-from coatcheck.engine.topics import apply_topics
+from coatcheck.kafka.cluster.topics import apply_topics
 from coatcheck.shield.policy.policy import Policy
 from tests.support.pipeline import said, unique, until
 from tests.support.provider import Gate, completion

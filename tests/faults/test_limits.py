@@ -5,9 +5,9 @@ import secrets
 import pytest
 from aiokafka import AIOKafkaClient
 
-from coatcheck.engine.connection import connected
-from coatcheck.engine.metadata import ask_any_broker, describe_config
-from coatcheck.engine.protocol import SetTopicConfigRequest
+from coatcheck.kafka.connection import connected
+from coatcheck.kafka.metadata import ask_any_broker, describe_config
+from coatcheck.kafka.protocol import SetTopicConfigRequest
 from tests.support.pipeline import said, until
 
 LIMIT = "max.message.bytes"

@@ -11,7 +11,7 @@ from functools import partial
 import confluent_kafka
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
-from coatcheck.engine.connection import connected
+from coatcheck.kafka.connection import connected
 from tests.support.pipeline import said, unique, until
 from tests.support.provider import DONE, Gate, Pause, chunk, streaming
 

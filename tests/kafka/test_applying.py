@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from coatcheck.engine.diagnosis import diagnose
-from coatcheck.engine.retention import retention_bounds
-from coatcheck.engine.topics import apply_topics, topic_specs
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.cluster.diagnosis import diagnose
+from coatcheck.kafka.cluster.retention import retention_bounds
+from coatcheck.kafka.cluster.topics import apply_topics, topic_specs
 from coatcheck.messages import topics
 from coatcheck.settings import KafkaSettings
 from tests.support.pipeline import until

@@ -10,10 +10,10 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Endpoint
 from aiokafka import AIOKafkaConsumer
 
-from coatcheck.engine.connection import connected
-from coatcheck.engine.outbox import Message, Outbox
-from coatcheck.engine.reader import reading
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.connection import connected
+from coatcheck.kafka.outbox import Message, Outbox
+from coatcheck.kafka.reader import reading
 from coatcheck.settings import KafkaSettings
 
 TOPIC = "ai.test"

@@ -2,10 +2,10 @@
 
 import asyncio
 
-from coatcheck.engine.diagnosis import diagnose
-from coatcheck.engine.outbox import Message, Outbox
-from coatcheck.engine.reader import history, reading
-from coatcheck.engine.topics import apply_topics
+from coatcheck.kafka.cluster.diagnosis import diagnose
+from coatcheck.kafka.cluster.topics import apply_topics
+from coatcheck.kafka.outbox import Message, Outbox
+from coatcheck.kafka.reader import history, reading
 from coatcheck.messages import topics
 from coatcheck.settings import KafkaSettings
 from tests.support.cluster import Cluster

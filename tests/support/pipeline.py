@@ -12,8 +12,8 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaProducer
 
 from coatcheck.agents import STAGES
-from coatcheck.engine.connection import connected
-from coatcheck.engine.reader import history, reading
+from coatcheck.kafka.connection import connected
+from coatcheck.kafka.reader import history, reading
 from coatcheck.local.ports import free_port
 from coatcheck.local.workers import Worker
 

@@ -4,9 +4,9 @@ from contextlib import asynccontextmanager
 
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
 
-from coatcheck.engine.connection import connected, connections_of
-from coatcheck.engine.metadata import describe_config
-from coatcheck.engine.protocol import SetTopicConfigRequest
+from coatcheck.kafka.connection import connected, connections_of
+from coatcheck.kafka.metadata import describe_config
+from coatcheck.kafka.protocol import SetTopicConfigRequest
 from tests.support.pipeline import until
 
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from coatcheck import metrics
-from coatcheck.engine.outbox import Message, Outbox
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.outbox import Message, Outbox
 from coatcheck.messages import topics
 from coatcheck.messages.memory import ReembedJob
 from coatcheck.portions import portions

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from coatcheck.agents.fan_out import jobs_of
 from coatcheck.agents.masker import Masker
 from coatcheck.agents.reembed import calls_for, plan
-from coatcheck.engine.reader import history
 from coatcheck.errors import Refusal
+from coatcheck.kafka.reader import history
 from coatcheck.messages import topics
 from coatcheck.messages.memory import ReembedJob
 from coatcheck.messages.transit import decode

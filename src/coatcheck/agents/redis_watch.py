@@ -6,8 +6,8 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from coatcheck import metrics
-from coatcheck.engine.outbox import Outbox
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.outbox import Outbox
 from coatcheck.store.errors import StoreError
 from coatcheck.store.store import Store, may_evict
 

@@ -14,9 +14,9 @@ import orjson
 from coatcheck.agents.dead_letters import Selection, find_letters
 from coatcheck.agents.requests import id_digest
 from coatcheck.engine.backlog import CHUNK_BYTES, CHUNK_RECORDS
-from coatcheck.engine.outbox import Delivery, Message, Outbox
-from coatcheck.engine.reader import history
 from coatcheck.errors import Refusal
+from coatcheck.kafka.outbox import Delivery, Message, Outbox
+from coatcheck.kafka.reader import history
 from coatcheck.messages import topics
 from coatcheck.messages.audit import AuditEvent
 from coatcheck.messages.dead_letter import Contents, DeadLetter, replayed_place

@@ -89,7 +89,7 @@ def _left_to_the_tenant(traces: "Traces") -> list[str]:
 
 
 async def _in_topics() -> list[str]:
-    from coatcheck.engine.retention import retention_bounds
+    from coatcheck.kafka.cluster.retention import retention_bounds
     from coatcheck.settings import load_settings
 
     lines = []

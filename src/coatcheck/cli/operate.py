@@ -44,9 +44,9 @@ async def apply(
     principal_prefix: Annotated[str, typer.Option(help="With an account's name, its Kafka user.")] = "User:coatcheck-",
 ) -> None:
     """Create the topics, or bring their settings up to date. What an operator has set on a topic stays."""
-    from coatcheck.engine.acls import apply_acls
-    from coatcheck.engine.diagnosis import diagnose
-    from coatcheck.engine.topics import apply_topics
+    from coatcheck.kafka.cluster.acls import apply_acls
+    from coatcheck.kafka.cluster.diagnosis import diagnose
+    from coatcheck.kafka.cluster.topics import apply_topics
     from coatcheck.settings import load_settings
 
     kafka = load_settings().kafka

@@ -82,7 +82,7 @@ async def replay(
     """Run jobs from ai.reembed again, under today's policy. A document that is up to date costs nothing."""
     from coatcheck.agents.fan_out import send_jobs
     from coatcheck.agents.rebuild_plans import flattened, slots_in_topic
-    from coatcheck.engine.outbox import Outbox
+    from coatcheck.kafka.outbox import Outbox
     from coatcheck.settings import load_settings
 
     if failed and (since or until or offset):
@@ -162,7 +162,7 @@ async def _print_cost(store: "Store", tenant: str, *pages: list[str], reuse: boo
 
 
 def _offsets(written: list[str]) -> dict[int, int]:
-    from coatcheck.engine.topics import topic_specs
+    from coatcheck.kafka.cluster.topics import topic_specs
     from coatcheck.messages.topics import REEMBED
 
     offsets: dict[int, int] = {}

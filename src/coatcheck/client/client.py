@@ -15,9 +15,9 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord
 from aiokafka.errors import KafkaError
 
 from coatcheck.client.stream import Inbox, NoResponse, Stream, next_answer
-from coatcheck.engine.outbox import TOO_LARGE, Delivery, Message, Outbox
-from coatcheck.engine.reader import reading
 from coatcheck.errors import CoatcheckError, Refusal
+from coatcheck.kafka.outbox import TOO_LARGE, Delivery, Message, Outbox
+from coatcheck.kafka.reader import reading
 from coatcheck.messages import topics
 from coatcheck.messages.envelope import (
     CORRELATION_HEADER,

@@ -2,12 +2,11 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from coatcheck.engine.progress import Progress
-from coatcheck.messages.envelope import CORRELATION_HEADER
+from coatcheck.messages.envelope import CORRELATION_HEADER, Headers
 
 CHUNK_RECORDS = 128
 CHUNK_BYTES = 192 * 1024
@@ -18,8 +17,6 @@ _HANDED_ON = {
     "traceparent": re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}"),
     CORRELATION_HEADER: re.compile(rb"[0-9a-f]{32}"),
 }
-
-Headers = Sequence[tuple[str, bytes]]
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -20,8 +20,8 @@ from aiokafka.errors import (
 )
 from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
 
-from coatcheck.engine.connection import connected
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.connection import connected
 from coatcheck.settings import KafkaSettings
 
 _REQUEST_TIMEOUT_MS = 4000

@@ -10,6 +10,7 @@ from aiokafka.errors import KafkaError
 from coatcheck.engine.commits import Commits
 from coatcheck.engine.handover import Handover
 from coatcheck.engine.lookup import Lookup
+from coatcheck.messages.topics import group_of
 from coatcheck.settings import KafkaSettings
 
 _PATIENCE = 6
@@ -28,10 +29,6 @@ class GroupState(NamedTuple):
     """Partitions without a leader, which the other figures leave out."""
     known: bool = True
     """False if Kafka did not answer for this group. The other figures then mean nothing."""
-
-
-def group_of(stage_name: str) -> str:
-    return f"coatcheck.{stage_name}"
 
 
 async def group_states(settings: KafkaSettings, inputs: Mapping[str, str]) -> dict[str, GroupState]:

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
-from coatcheck.engine.connection import connected
 from coatcheck.engine.notes import Bookmark
+from coatcheck.kafka.connection import connected
 from coatcheck.settings import KafkaSettings
 
 _TIMEOUT = 5

@@ -8,12 +8,12 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError
 
 from coatcheck.engine.commits import Commit, Commits, Member
-from coatcheck.engine.groups import group_of
 from coatcheck.engine.handover import Handover
 from coatcheck.engine.lookup import Lookup
 from coatcheck.engine.losses import note_rewind
 from coatcheck.engine.notes import Note
 from coatcheck.engine.progress import Progress
+from coatcheck.messages.topics import group_of
 
 log = logging.getLogger(__name__)
 

@@ -11,15 +11,15 @@ from aiokafka import AIOKafkaConsumer
 
 from coatcheck.engine.chunk import Stage
 from coatcheck.engine.commits import Commits
-from coatcheck.engine.connection import connected
 from coatcheck.engine.faust_app import faust_app
-from coatcheck.engine.groups import group_of
 from coatcheck.engine.health import Dependency, serving_health
 from coatcheck.engine.intake import Intake, consumer_options
 from coatcheck.engine.lookup import Lookup
-from coatcheck.engine.outbox import Outbox
 from coatcheck.engine.runner import Runner
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.connection import connected
+from coatcheck.kafka.outbox import Outbox
+from coatcheck.messages.topics import group_of
 from coatcheck.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ from aiokafka import AIOKafkaConsumer
 from coatcheck.client.client import Client
 from coatcheck.client.tiers import change_tier
 from coatcheck.detect.findings import Tier
-from coatcheck.engine.reader import reading
 from coatcheck.errors import Refusal
+from coatcheck.kafka.reader import reading
 from coatcheck.local.demo import unread
 from coatcheck.messages.topics import MASKED_REQUESTS
 from coatcheck.messages.transit import Ticket

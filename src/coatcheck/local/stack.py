@@ -10,8 +10,8 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from coatcheck.agents import STAGES
-from coatcheck.engine.topics import apply_topics
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.cluster.topics import apply_topics
 from coatcheck.local import toolchain
 from coatcheck.local.directory import StackDirectory
 from coatcheck.local.echo import EchoProvider

@@ -3,7 +3,6 @@
 import base64
 import re
 import zlib
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple, Self
 
@@ -11,6 +10,7 @@ import orjson
 from pydantic import AwareDatetime, BaseModel
 
 from coatcheck.errors import Refusal
+from coatcheck.messages.envelope import Headers
 from coatcheck.messages.erasures import Place
 from coatcheck.shield.keys import MasterKeys
 
@@ -21,8 +21,6 @@ _MOST_HEADERS, _LONGEST_HEADER = 16, 3000
 _FIRST_PLACE = "coatcheck-first-place"
 """On a replayed record: `partition:offset:timestamp:has_broker_time` of its first publication."""
 _PLACE = re.compile(rb"(\d{1,9}):(\d{1,13}):(\d{1,13}):([01])")
-
-Headers = Sequence[tuple[str, bytes]]
 
 
 class Contents(NamedTuple):

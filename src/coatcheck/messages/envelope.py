@@ -1,7 +1,7 @@
 """The messages that services write and read."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
@@ -20,6 +20,7 @@ REPLY_TOPIC = re.compile(r"^ai\.responses(\.[A-Za-z0-9._-]{1,200})?$")
 _DATED_SWITCHES = re.compile(r"(?:[a-z0-9-]{0,60}20\d\d-?\d\d-?\d\d(?:, ?|$)){1,40}")
 _TENANT_DECIDES = frozenset({"anonymize", "tier"})
 
+Headers = Sequence[tuple[str, bytes]]
 Api = Literal["openai.chat", "openai.responses", "openai.embeddings", "anthropic.messages"]
 ServiceApi = Literal["memory.put", "memory.delete", "memory.search", "handles.resolve"]
 _Addressed = TypeVar("_Addressed", bound="Addressed")

@@ -1,4 +1,4 @@
-"""Topic names. Their settings are in `topics/topics.toml`."""
+"""The names of topics and consumer groups. Topics' settings are in `topics/topics.toml`."""
 
 REQUESTS = "ai.requests"
 MASKED_REQUESTS = "ai.requests.masked"
@@ -14,3 +14,7 @@ REEMBED = "ai.reembed"
 VECTORS = "ai.vectors"
 OPERATOR_RESPONSES = "ai.responses.operators"
 AUDIT = "ai.audit"
+
+
+def group_of(stage_name: str) -> str:
+    return f"coatcheck.{stage_name}"

@@ -11,9 +11,9 @@ from typing import NamedTuple, Self
 from aiokafka.errors import KafkaError, UnknownTopicOrPartitionError
 from pydantic import TypeAdapter, ValidationError
 
-from coatcheck.engine.outbox import Message, Outbox
-from coatcheck.engine.tail import Offsets, Tail
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.outbox import Message, Outbox
+from coatcheck.kafka.tail import Offsets, Tail
 from coatcheck.messages import topics
 from coatcheck.messages.erasures import Erasure
 from coatcheck.settings import KafkaSettings

@@ -9,9 +9,9 @@ from functools import partial
 import confluent_kafka
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions
 
-from coatcheck.engine.connection import connected
-from coatcheck.engine.outbox import Message
-from coatcheck.engine.topics import apply_topics
+from coatcheck.kafka.cluster.topics import apply_topics
+from coatcheck.kafka.connection import connected
+from coatcheck.kafka.outbox import Message
 from tests.support.backups import back_up, restore
 from tests.support.pipeline import until
 from tests.support.replicas import command

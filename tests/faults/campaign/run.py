@@ -14,9 +14,9 @@ from aiokafka.errors import KafkaError
 
 from coatcheck import Client, CoatcheckError
 from coatcheck.client.tiers import change_tier
-from coatcheck.engine.connection import connected
-from coatcheck.engine.outbox import Outbox
-from coatcheck.engine.reader import history, reading
+from coatcheck.kafka.connection import connected
+from coatcheck.kafka.outbox import Outbox
+from coatcheck.kafka.reader import history, reading
 from coatcheck.local.ports import free_port, is_free
 from coatcheck.local.process import Child
 from coatcheck.shield.policy.changes import Change

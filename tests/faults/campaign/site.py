@@ -4,7 +4,7 @@ import asyncio
 import os
 from contextlib import ExitStack, asynccontextmanager
 
-from coatcheck.engine.topics import apply_topics
+from coatcheck.kafka.cluster.topics import apply_topics
 from coatcheck.local.directory import StackDirectory
 from coatcheck.local.servers import Kafka, Redis
 from coatcheck.settings import load_settings

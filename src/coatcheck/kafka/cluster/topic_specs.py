@@ -53,7 +53,7 @@ class TopicSpec(BaseModel):
 def topic_specs(
     reply_topics: Iterable[str] = (), overrides: Mapping[str, TopicSettings] | None = None
 ) -> dict[str, TopicSpec]:
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     # A wheel carries the folder inside the package; a checkout has it at the top.
     folder = package / "topics" if (package / "topics").is_dir() else package.parents[1] / "topics"
     written = tomllib.loads((folder / "topics.toml").read_text(encoding="utf-8"))

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from coatcheck.engine.survey import Survey, Topic, surveying
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.cluster.survey import Survey, Topic, surveying
 from coatcheck.settings import KafkaSettings
 
 _PATIENCE = 30

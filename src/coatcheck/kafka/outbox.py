@@ -10,10 +10,10 @@ from typing import Self
 from aiokafka import AIOKafkaClient
 from aiokafka.errors import KafkaError
 
-from coatcheck.engine.connection import connected
-from coatcheck.engine.metadata import PAUSE, describe_topics
-from coatcheck.engine.producer import TOO_LARGE, Message, Producer
 from coatcheck.errors import Refusal
+from coatcheck.kafka.connection import connected
+from coatcheck.kafka.metadata import PAUSE, describe_topics
+from coatcheck.kafka.producer import TOO_LARGE, Message, Producer
 from coatcheck.settings import KafkaSettings
 
 __all__ = ["MAX_MESSAGE_BYTES", "TOO_LARGE", "Delivery", "Message", "Outbox"]

@@ -7,7 +7,7 @@ from typing import Self
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import UnknownTopicOrPartitionError
 
-from coatcheck.engine.connection import connected
+from coatcheck.kafka.connection import connected
 from coatcheck.settings import KafkaSettings
 
 Offsets = Mapping[int, int]

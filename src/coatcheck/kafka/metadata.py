@@ -13,7 +13,7 @@ from aiokafka.errors import KafkaConnectionError, KafkaError, for_code
 from aiokafka.protocol.admin import DescribeConfigsRequest
 from aiokafka.protocol.metadata import MetadataResponse_v1
 
-from coatcheck.engine.protocol import TopicsRequest
+from coatcheck.kafka.protocol import TopicsRequest
 
 PAUSE = 0.1
 """Between two tries, while Kafka is away or has no leader for a partition."""

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 from aiokafka import AIOKafkaClient
 from aiokafka.errors import KafkaConnectionError, KafkaError
 
-from coatcheck.engine.connection import connected
-from coatcheck.engine.metadata import (
+from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.cluster.topic_specs import TopicSpec, topic_specs
+from coatcheck.kafka.connection import connected
+from coatcheck.kafka.metadata import (
     BROKER_PATIENCE,
     Config,
     ask_any_broker,
@@ -18,9 +20,7 @@ from coatcheck.engine.metadata import (
     describe_config,
     describe_topics,
 )
-from coatcheck.engine.protocol import AllBrokersRequest, TopicsRequest
-from coatcheck.engine.topic_specs import TopicSpec, topic_specs
-from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.protocol import AllBrokersRequest, TopicsRequest
 from coatcheck.messages.envelope import REPLY_TOPIC
 from coatcheck.settings import KafkaSettings
 

@@ -8,11 +8,10 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import SecurityDisabled, for_code
 from aiokafka.protocol.admin import CreateAclsRequest
 
-from coatcheck.engine.connection import connected
-from coatcheck.engine.groups import group_of
-from coatcheck.engine.topic_specs import topic_specs
 from coatcheck.errors import CoatcheckError
-from coatcheck.messages.topics import REQUESTS, RESPONSES
+from coatcheck.kafka.cluster.topic_specs import topic_specs
+from coatcheck.kafka.connection import connected
+from coatcheck.messages.topics import REQUESTS, RESPONSES, group_of
 from coatcheck.settings import KafkaSettings
 
 _OUTSIDERS = ("service", "upstream", "admin", "operator")

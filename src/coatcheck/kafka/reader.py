@@ -9,9 +9,9 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
-from coatcheck.engine.connection import connected
-from coatcheck.engine.follower import Follower
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.connection import connected
+from coatcheck.kafka.follower import Follower
 from coatcheck.messages.topics import RESPONSES
 from coatcheck.settings import KafkaSettings
 

@@ -11,8 +11,8 @@ from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.errors import KafkaError
 from aiokafka.helpers import create_ssl_context
 
-from coatcheck.engine.metadata import describe_topics, take_over_refreshing
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.metadata import describe_topics, take_over_refreshing
 from coatcheck.settings import KafkaSettings
 
 _TLS_GOODBYE_SECONDS = 0.25
@@ -117,7 +117,7 @@ async def _security(settings: KafkaSettings) -> dict[str, Any]:
             "sasl_plain_password": settings.read_password(),
         }
     if settings.oauth.is_set:
-        from coatcheck.engine.oauth import Tokens  # its HTTP client is slow to import
+        from coatcheck.kafka.oauth import Tokens  # its HTTP client is slow to import
 
         options["sasl_oauth_token_provider"] = tokens = Tokens(settings.oauth)
         await tokens.current()  # here, a failure still has its cause

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from aiokafka import AIOKafkaClient, errors
 from aiokafka.protocol.admin import CreatePartitionsRequest, CreateTopicsRequest
 
-from coatcheck.engine.metadata import describe_topics
-from coatcheck.engine.protocol import SetTopicConfigRequest
-from coatcheck.engine.survey import Survey, Topic, surveying
-from coatcheck.engine.topic_specs import TopicSpec, topic_specs
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.cluster.survey import Survey, Topic, surveying
+from coatcheck.kafka.cluster.topic_specs import TopicSpec, topic_specs
+from coatcheck.kafka.metadata import describe_topics
+from coatcheck.kafka.protocol import SetTopicConfigRequest
 from coatcheck.settings import KafkaSettings
 
 __all__ = ["TopicSpec", "apply_topics", "topic_specs"]

@@ -9,7 +9,7 @@ from aiokafka.admin.config_resource import ConfigResourceType
 from aiokafka.errors import KafkaError
 from aiokafka.protocol.admin import DescribeConfigsRequest
 
-from coatcheck.engine.survey import surveying
+from coatcheck.kafka.cluster.survey import surveying
 from coatcheck.settings import KafkaSettings
 
 _CHECK_INTERVAL = "log.retention.check.interval.ms"

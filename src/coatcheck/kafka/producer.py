@@ -21,8 +21,8 @@ from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.protocol.transaction import InitProducerIdRequest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
-from coatcheck.engine.backlog import Headers
-from coatcheck.engine.metadata import PAUSE, ask_any_broker, describe_config
+from coatcheck.kafka.metadata import PAUSE, ask_any_broker, describe_config
+from coatcheck.messages.envelope import Headers
 from coatcheck.messages.topics import RESPONSES
 from coatcheck.portions import portions
 

@@ -1,0 +1,1 @@
+"""Talking to Kafka: connections, producing, and reading outside a consumer group."""
