@@ -5,10 +5,10 @@ import time
 
 from bench.rig import chat, cpu_seconds, megabytes, p50, p99, paced, report
 from coatcheck import Client
+from coatcheck.batching import batched
 from coatcheck.client.tiers import change_tier
 from coatcheck.messages.erasures import Place
 from coatcheck.messages.memory import Put
-from coatcheck.portions import portions
 from coatcheck.shield.policy.policy import Policy
 from coatcheck.store.documents import Write
 
@@ -67,7 +67,7 @@ async def _fill_index(rig, name, count):
         Put(document=f"ticket-{number}", text=f"From: user{number}@example.org\n{text}"[:DOCUMENT_LENGTH])
         for number, (_, text) in zip(range(count), rig.corpus.texts(DOCUMENT_LENGTH), strict=False)
     )
-    for batch in portions(puts, 1000):
+    for batch in batched(puts, 1000):
         await rig.store.documents.write([Write(tenant, put, Place(0, 0, 0)) for put in batch])
     await rig.store.editor.rebuild(name, from_scratch=True, actor="benchmark")
     await _until_rebuilt(rig, name)

@@ -17,15 +17,15 @@ from statistics import mean
 from typing import NamedTuple
 
 from coatcheck import Client
-from coatcheck.agents.embedding import errand_of
+from coatcheck.batching import batched
 from coatcheck.client.tiers import change_tier
 from coatcheck.detect.detector import scan
 from coatcheck.detect.findings import Category, Tier
 from coatcheck.local.ports import LOOPBACK, free_port, is_free
 from coatcheck.local.process import Child
 from coatcheck.local.stack import TENANT, LocalStack
+from coatcheck.memory.embedding import errand_of
 from coatcheck.messages.memory import chunk_spans
-from coatcheck.portions import portions
 from coatcheck.shield.policy.changes import Change, PersonEntry
 from coatcheck.store.store import Store
 
@@ -73,7 +73,7 @@ def directory_from(documents):
 
 async def ask_each(client, api, bodies):
     responses = []
-    for some in portions(bodies, 50):
+    for some in batched(bodies, 50):
         responses += await asyncio.gather(*(client.request(api, body) for body in some))
     assert not (errors := Counter(each.error.code for each in responses if each.error)), errors
     return [response.body for response in responses]

@@ -10,10 +10,6 @@ from aiokafka.errors import GroupAuthorizationFailedError, NoError, TopicAuthori
 from aiokafka.protocol.fetch import FetchRequest
 
 from coatcheck import Client
-from coatcheck.agents.dead_letters import Selection, find_letters
-from coatcheck.agents.replay import replay_letters
-from coatcheck.agents.status import overview
-from coatcheck.agents.trail import audit_trail
 from coatcheck.client.tiers import change_tier
 from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.cluster.acls import apply_acls
@@ -22,6 +18,10 @@ from coatcheck.kafka.connection import connected
 from coatcheck.kafka.reader import history
 from coatcheck.messages import topics
 from coatcheck.messages.topics import group_of
+from coatcheck.operations.audit_trail import audit_trail
+from coatcheck.operations.dead_letters import Selection, find_letters
+from coatcheck.operations.replay import replay_letters
+from coatcheck.operations.status import overview
 from coatcheck.settings import load_settings
 from coatcheck.store.store import Store
 from tests.deploy.containers import kubernetes_containers

@@ -3,7 +3,7 @@
 import json
 from datetime import UTC, datetime
 
-from coatcheck.agents.rebuild_plans import slots_in_topic
+from coatcheck.operations.rebuild_costs import slots_in_topic
 from tests.support.memory import mail
 from tests.support.pipeline import unique, until
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from coatcheck.agents.trail import audit_trail
+from coatcheck.operations.audit_trail import audit_trail
 from tests.support.pipeline import unique, until
 
 

@@ -9,7 +9,7 @@ from tests.support.pipeline import until
 DOCUMENTS = 1200
 DYING_IN_THE_FAN_OUT = """
 import os, signal
-from coatcheck.agents import fan_out
+from coatcheck.memory import fan_out
 send_jobs, pages = fan_out.send_jobs, []
 async def dying(outbox, status, slots):
     pages.append(slots)

@@ -7,7 +7,6 @@ import math
 from functools import partial
 from typing import Any
 
-from coatcheck.agents.refusing import Refuser, as_refusal
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
@@ -15,6 +14,7 @@ from coatcheck.messages import topics
 from coatcheck.messages.changes import Confirmation, Signed, TenantChange, TierChange
 from coatcheck.messages.envelope import Caller, caller_of, parse_message, response
 from coatcheck.shield.policy.changes import Change
+from coatcheck.stages.refusing import Refuser, as_refusal
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
 

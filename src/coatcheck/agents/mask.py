@@ -7,23 +7,23 @@ from functools import partial
 from aiokafka.errors import KafkaError
 
 from coatcheck import metrics
-from coatcheck.agents import memory
-from coatcheck.agents.isolation import isolating_failures
-from coatcheck.agents.jobs import advance, handle_by_size
-from coatcheck.agents.masker import Masker
-from coatcheck.agents.refusing import Refuser, as_refusal
-from coatcheck.agents.requests import RequestJob
-from coatcheck.agents.resolve import resolve
 from coatcheck.detect.findings import Category, Tier
 from coatcheck.dialects.registry import DIALECTS
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
+from coatcheck.memory import requests
 from coatcheck.messages import topics
 from coatcheck.messages.audit import audit_event
 from coatcheck.messages.envelope import Caller, caller_of, parse_request
 from coatcheck.settings import Settings
 from coatcheck.shield.log_safe import quotable
+from coatcheck.stages.isolation import isolating_failures
+from coatcheck.stages.jobs import advance, handle_by_size
+from coatcheck.stages.masker import Masker
+from coatcheck.stages.refusing import Refuser, as_refusal
+from coatcheck.stages.requests import RequestJob
+from coatcheck.stages.resolve import resolve
 from coatcheck.store.quotas import BYTES_PER_ENTRY
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
@@ -72,8 +72,8 @@ class Mask:
     def _read(self, job: RequestJob) -> None:
         job.request = request = parse_request(job.record.key, job.record.value, self._settings.max_request_bytes)
         job.tenant_name = request.tenant
-        if request.api in memory.BODIES:
-            memory.prepare(job)
+        if request.api in requests.BODIES:
+            requests.prepare(job)
         elif dialect := DIALECTS.get(request.api):
             if request.provider not in self._settings.providers:
                 raise Refusal("unknown_provider", "field provider: the operator has configured none of that name")
@@ -93,8 +93,8 @@ class Mask:
             raise no_vector_sets()
 
     async def _submit_to_memory(self, chunk: Chunk, jobs: Sequence[RequestJob]) -> None:
-        await self._retry(partial(memory.record_deletions, self._store, jobs))
-        await self._retry(partial(memory.submit, self._store, chunk, jobs))
+        await self._retry(partial(requests.record_deletions, self._store, jobs))
+        await self._retry(partial(requests.submit, self._store, chunk, jobs))
 
     async def _resolve(self, job: RequestJob, chunk: Chunk) -> None:
         try:

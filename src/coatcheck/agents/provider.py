@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 
 from coatcheck import metrics
-from coatcheck.agents.refusing import as_refusal
 from coatcheck.dialects.registry import DIALECTS
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Abandoned, Chunk, under_way
@@ -21,6 +20,7 @@ from coatcheck.messages.transit import MaskedReply, MaskedRequest, decode, encod
 from coatcheck.providers.failures import OUTCOMES, ProviderFailure
 from coatcheck.providers.provider import Provider
 from coatcheck.providers.streaming import Relay
+from coatcheck.stages.refusing import as_refusal
 
 log = logging.getLogger(__name__)
 

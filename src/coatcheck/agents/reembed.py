@@ -14,18 +14,18 @@ from itertools import groupby
 from weakref import WeakValueDictionary
 
 from coatcheck import metrics
-from coatcheck.agents.embedding import EMBEDDINGS, Plan, embedding_request, errand_of, keep_unchanged
-from coatcheck.agents.masker import Masker, MaskJob
-from coatcheck.agents.refusing import Refuser, as_refusal
+from coatcheck.batching import batched
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Abandoned, Chunk, under_way
 from coatcheck.errors import Refusal
+from coatcheck.memory.embedding import EMBEDDINGS, Plan, embedding_request, errand_of, keep_unchanged
 from coatcheck.messages import topics
 from coatcheck.messages.envelope import Caller, caller_of
 from coatcheck.messages.memory import Entry, Put, ReembedJob
 from coatcheck.messages.transit import Ticket, decode
-from coatcheck.portions import portions
 from coatcheck.settings import Settings
+from coatcheck.stages.masker import Masker, MaskJob
+from coatcheck.stages.refusing import Refuser, as_refusal
 from coatcheck.store.documents import Stored
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
@@ -158,7 +158,7 @@ async def plan(
             job.refusal = stored.body
     # In small portions, as live requests may share this process.
     readable = [job for job in jobs.values() if not job.refusal]
-    for portion in portions(readable, _BYTES_MASKED_AT_ONCE, lambda job: job.size):
+    for portion in batched(readable, _BYTES_MASKED_AT_ONCE, lambda job: job.size):
         await masker.mask(portion)
     plans, failures = [], []
     for slot, revision, body in documents:
@@ -173,4 +173,4 @@ async def plan(
 def calls_for(plans: Iterable[Plan]) -> Iterator[list[Plan]]:
     """Plans that go to the provider together. The tenant may have changed between two portions."""
     for _, alike in groupby(plans, key=lambda each: each.tenant.epoch):
-        yield from portions(alike, _CHUNKS_PER_CALL, lambda each: len(each.texts))
+        yield from batched(alike, _CHUNKS_PER_CALL, lambda each: len(each.texts))

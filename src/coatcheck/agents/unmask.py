@@ -7,19 +7,19 @@ from contextlib import suppress
 from functools import partial
 
 from coatcheck import metrics
-from coatcheck.agents.indexing import run_errands
-from coatcheck.agents.isolation import isolating_failures
-from coatcheck.agents.jobs import advance, handle_by_size
-from coatcheck.agents.refusing import Refuser
-from coatcheck.agents.replies import ReplyJob
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
+from coatcheck.memory.indexing import run_errands
 from coatcheck.messages import topics
 from coatcheck.messages.envelope import Caller
 from coatcheck.messages.transit import MaskedReply, Ticket, decode
 from coatcheck.settings import Settings
 from coatcheck.stages.answers import Answers
+from coatcheck.stages.isolation import isolating_failures
+from coatcheck.stages.jobs import advance, handle_by_size
+from coatcheck.stages.refusing import Refuser
+from coatcheck.stages.replies import ReplyJob
 from coatcheck.store.memos import Handles, Memo
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store

@@ -19,7 +19,7 @@ async def audit(
     as_json: AsJson = False,
 ) -> None:
     """List a tenant's history: who changed what, and what requests had masked. With --json, every event."""
-    from coatcheck.agents.trail import audit_trail
+    from coatcheck.operations.audit_trail import audit_trail
     from coatcheck.settings import load_settings
 
     rows: list[tuple[object, ...]] = []

@@ -22,7 +22,7 @@ async def list_letters(
     tenant: Tenant = None, reason: Reason = None, since: Moment = None, until: Moment = None, as_json: AsJson = False
 ) -> None:
     """List dead letters, oldest first. Needs no master key, and shows no content."""
-    from coatcheck.agents.dead_letters import Selection, find_letters
+    from coatcheck.operations.dead_letters import Selection, find_letters
     from coatcheck.settings import load_settings
 
     headings = ("letter", "time", "tenant", "id", "reason", "origin")
@@ -48,7 +48,7 @@ async def show(
     content: Annotated[bool, typer.Option("--content", help="Also print the refused message, in clear.")] = False,
 ) -> None:
     """Open dead letters with the master key, and show why each was refused."""
-    from coatcheck.agents.dead_letters import Selection, find_letters
+    from coatcheck.operations.dead_letters import Selection, find_letters
     from coatcheck.settings import load_settings
 
     settings = load_settings()
@@ -78,8 +78,8 @@ async def replay(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
 ) -> None:
     """Put dead letters back where they came from. Requests are masked under today's policy."""
-    from coatcheck.agents.dead_letters import Selection
-    from coatcheck.agents.replay import replay_letters
+    from coatcheck.operations.dead_letters import Selection
+    from coatcheck.operations.replay import replay_letters
     from coatcheck.settings import load_settings
 
     selection = Selection(letters or (), tenant, reason, since, until)

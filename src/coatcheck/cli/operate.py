@@ -21,8 +21,8 @@ def worker(
     from coatcheck.settings import load_settings
 
     settings = load_settings()
-    from coatcheck.agents.assembly import run_worker
     from coatcheck.engine.process import run_process
+    from coatcheck.worker.assembly import run_worker
 
     run_process(run_worker(STAGES if "all" in stages else stages, settings), settings.log_level)
 

@@ -80,9 +80,9 @@ async def replay(
     dry_run: DryRun = False,
 ) -> None:
     """Run jobs from ai.reembed again, under today's policy. A document that is up to date costs nothing."""
-    from coatcheck.agents.fan_out import send_jobs
-    from coatcheck.agents.rebuild_plans import flattened, slots_in_topic
     from coatcheck.kafka.outbox import Outbox
+    from coatcheck.memory.fan_out import send_jobs
+    from coatcheck.operations.rebuild_costs import flattened, slots_in_topic
     from coatcheck.settings import load_settings
 
     if failed and (since or until or offset):
@@ -153,7 +153,7 @@ def progress_line(status: "Status") -> str:
 
 
 async def _print_cost(store: "Store", tenant: str, *pages: list[str], reuse: bool = True) -> int:
-    from coatcheck.agents.rebuild_plans import cost_of
+    from coatcheck.operations.rebuild_costs import cost_of
     from coatcheck.settings import load_settings
 
     cost = await cost_of(load_settings(), store, tenant, *pages, reuse=reuse)

@@ -10,7 +10,7 @@ from coatcheck.cli.terminal import print_json, print_table, printable
 @asynchronous
 async def status(as_json: AsJson = False) -> None:
     """Show lag, dead letters and rebuilds, and name what is misconfigured. Exits with 1 if anything is."""
-    from coatcheck.agents.status import overview
+    from coatcheck.operations.status import overview
     from coatcheck.settings import load_settings
 
     seen = await overview(load_settings())

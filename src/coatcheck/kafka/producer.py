@@ -21,10 +21,10 @@ from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.protocol.transaction import InitProducerIdRequest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
+from coatcheck.batching import batched
 from coatcheck.kafka.metadata import PAUSE, ask_any_broker, describe_config
 from coatcheck.messages.envelope import Headers
 from coatcheck.messages.topics import RESPONSES
-from coatcheck.portions import portions
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +114,7 @@ class _Shipment:
             shares.setdefault(_hash(message.key) % partitions, []).append(message)
         self.unplaced = []
         for partition, share in shares.items():
-            self.queues.setdefault(partition, deque()).extend(map(_Batch, portions(share, _BATCH_BYTES, _size_of)))
+            self.queues.setdefault(partition, deque()).extend(map(_Batch, batched(share, _BATCH_BYTES, _size_of)))
 
     def replace_first(self, partition: int, *parts: list[Message]) -> None:
         queue = self.queues[partition]
@@ -200,7 +200,7 @@ class Producer:
         sends = [
             self._send(shipment, leader, dict(batches))
             for leader, share in by_leader.items()
-            for batches in portions(share, _REQUEST_BYTES, lambda each: each[1].size)
+            for batches in batched(share, _REQUEST_BYTES, lambda each: each[1].size)
         ]
         return await sends[0] if len(sends) == 1 else all(await asyncio.gather(*sends))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from coatcheck.portions import portions
+from coatcheck.batching import batched
 from coatcheck.providers.failures import garbled
 from coatcheck.settings import ProviderSettings
 
@@ -18,8 +18,8 @@ def split(body: Body, settings: ProviderSettings) -> list[Body]:
 
 def _batches(texts: list[str], settings: ProviderSettings) -> Iterator[list[str]]:
     # A token is at least a byte, whatever the tokenizer.
-    for some in portions(texts, settings.embedding_inputs):
-        yield from portions(some, settings.embedding_tokens, lambda text: len(text.encode()))
+    for some in batched(texts, settings.embedding_inputs):
+        yield from batched(some, settings.embedding_tokens, lambda text: len(text.encode()))
 
 
 def joined(requests: list[Body], replies: list[Body]) -> Body:

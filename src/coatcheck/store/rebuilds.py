@@ -15,10 +15,10 @@ from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 from redis.exceptions import WatchError
 
+from coatcheck.batching import batched
 from coatcheck.messages import topics
 from coatcheck.messages.audit import audit_event
 from coatcheck.messages.memory import vector_event
-from coatcheck.portions import portions
 from coatcheck.store.connection import EVEN_WHEN_FULL, key, run_each
 from coatcheck.store.documents import PAGE
 from coatcheck.store.errors import reaching_redis
@@ -188,7 +188,7 @@ class Rebuilds:
     async def note_replay(self, name: str, slots: Sequence[str], *, actor: str, reason: str | None) -> None:
         """Audits a replay. Its documents that had failed count as waiting again."""
         with reaching_redis():
-            for page in portions(slots, PAGE):
+            for page in batched(slots, PAGE):
                 await self._redis.hdel(key(name, "failed"), *page)
             transaction = self._redis.pipeline()
             audit(transaction, name, audit_event(name, "rebuild_replayed", actor, reason, documents=len(slots)))

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import orjson
 from redis.asyncio import Redis
 
+from coatcheck.batching import batched
 from coatcheck.errors import Refusal
 from coatcheck.messages.memory import Entry, Errand, Put
-from coatcheck.portions import portions
 from coatcheck.store.connection import EVEN_WHEN_FULL, key, run, run_each
 from coatcheck.store.documents import open_document
 from coatcheck.store.errors import StoreError, reaching_redis
@@ -142,7 +142,7 @@ class Vectors:
     async def store(self, inserts: Sequence[Insert]) -> list[bool | Refusal]:
         """False for each that came too late: its generation is over, or its document has changed or gone."""
         outcomes: list[int] = []
-        for portion in portions(inserts, _VECTORS_AT_ONCE, lambda insert: len(insert.vectors) or 1):
+        for portion in batched(inserts, _VECTORS_AT_ONCE, lambda insert: len(insert.vectors) or 1):
             calls = [(*insert.arguments, *insert.vectors) for insert in portion]
             async with self._inserting:  # or live requests would wait behind one batch from each concurrent call
                 outcomes += await run_each(self._redis, _STORE, calls)

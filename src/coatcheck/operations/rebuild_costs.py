@@ -7,16 +7,16 @@ from datetime import datetime
 from itertools import chain
 from typing import NamedTuple
 
-from coatcheck.agents.fan_out import jobs_of
-from coatcheck.agents.masker import Masker
 from coatcheck.agents.reembed import calls_for, plan
 from coatcheck.errors import Refusal
 from coatcheck.kafka.reader import history
+from coatcheck.memory.fan_out import jobs_of
 from coatcheck.messages import topics
 from coatcheck.messages.memory import ReembedJob
 from coatcheck.messages.transit import decode
 from coatcheck.providers import embeddings
 from coatcheck.settings import KafkaSettings, Settings
+from coatcheck.stages.masker import Masker
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from coatcheck.agents.jobs import J
+from coatcheck.stages.jobs import J
 from coatcheck.store.errors import CommandFailed, StoreError, StoreFull
 
 

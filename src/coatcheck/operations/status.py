@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 
 from aiokafka.errors import KafkaError
 
-from coatcheck.agents.dead_letters import Selection, find_letters
 from coatcheck.engine.groups import GroupState, group_states
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.kafka.cluster.diagnosis import diagnose
 from coatcheck.messages import topics
+from coatcheck.operations.dead_letters import Selection, find_letters
 from coatcheck.phrasing import count_of
 from coatcheck.settings import Settings
 from coatcheck.store.errors import CommandFailed

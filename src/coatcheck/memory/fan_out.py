@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from coatcheck import metrics
+from coatcheck.batching import batched
 from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.outbox import Message, Outbox
 from coatcheck.messages import topics
 from coatcheck.messages.memory import ReembedJob
-from coatcheck.portions import portions
 from coatcheck.store.errors import CommandFailed, StoreError
 from coatcheck.store.rebuilds import LISTED, Status
 from coatcheck.store.store import Store
@@ -96,7 +96,7 @@ class FanOut:
 
 
 def jobs_of(slots: Sequence[str]) -> Iterator[list[str]]:
-    return portions(slots, _JOB_DOCUMENTS)
+    return batched(slots, _JOB_DOCUMENTS)
 
 
 async def send_jobs(outbox: Outbox, status: Status, slots: Sequence[str]) -> None:

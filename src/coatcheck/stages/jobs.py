@@ -8,11 +8,11 @@ from functools import partial
 from time import monotonic
 from typing import TypeVar
 
-from coatcheck.agents.refusing import as_refusal
-from coatcheck.agents.turns import turn_of
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk, under_way
 from coatcheck.errors import Refusal
+from coatcheck.stages.refusing import as_refusal
+from coatcheck.stages.turns import turn_of
 
 LARGE_BYTES = 64 * 1024
 _SECONDS_AT_A_STRETCH = 0.002

@@ -7,20 +7,20 @@ from functools import partial
 import aiohttp
 
 from coatcheck.agents.control import ApplyChanges, ApplyTierChanges
-from coatcheck.agents.fan_out import FanOut
 from coatcheck.agents.mask import Mask
 from coatcheck.agents.provider import CallParked, CallProvider
-from coatcheck.agents.redis_watch import RedisWatch
 from coatcheck.agents.reembed import Reembed
-from coatcheck.agents.relay import relay_pending
 from coatcheck.agents.unmask import Unmask
 from coatcheck.detect.detector import scan
 from coatcheck.engine.chunk import Stage
 from coatcheck.engine.worker import Chore, serve
 from coatcheck.errors import CoatcheckError
+from coatcheck.memory.fan_out import FanOut
 from coatcheck.providers.provider import Provider
 from coatcheck.settings import Settings
 from coatcheck.store.store import Store
+from coatcheck.worker.redis_watch import RedisWatch
+from coatcheck.worker.relay import relay_pending
 
 
 async def run_worker(names: Collection[str], settings: Settings) -> None:

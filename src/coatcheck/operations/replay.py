@@ -11,8 +11,6 @@ from datetime import UTC, datetime, timedelta
 
 import orjson
 
-from coatcheck.agents.dead_letters import Selection, find_letters
-from coatcheck.agents.requests import id_digest
 from coatcheck.engine.backlog import CHUNK_BYTES, CHUNK_RECORDS
 from coatcheck.errors import Refusal
 from coatcheck.kafka.outbox import Delivery, Message, Outbox
@@ -21,8 +19,10 @@ from coatcheck.messages import topics
 from coatcheck.messages.audit import AuditEvent
 from coatcheck.messages.dead_letter import Contents, DeadLetter, replayed_place
 from coatcheck.messages.envelope import MAX_REQUEST_BYTES, Request, caller_of, parse_request
+from coatcheck.operations.dead_letters import Selection, find_letters
 from coatcheck.settings import KafkaSettings
 from coatcheck.shield.keys import CannotOpen
+from coatcheck.stages.requests import id_digest
 from coatcheck.store.documents import TOMBSTONE_DAYS
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant

@@ -3,17 +3,17 @@
 import time
 from collections.abc import Sequence
 
-from coatcheck.agents.embedding import EMBEDDINGS, Plan, embedding_request, errand_of, keep_unchanged
-from coatcheck.agents.refusing import place_of
-from coatcheck.agents.requests import RequestJob
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
+from coatcheck.memory.embedding import EMBEDDINGS, Plan, embedding_request, errand_of, keep_unchanged
 from coatcheck.messages import topics
 from coatcheck.messages.dead_letter import replayed_place
 from coatcheck.messages.envelope import parse_body
 from coatcheck.messages.erasures import DocumentDeleted, Place
 from coatcheck.messages.memory import Delete, Errand, Put, Search, vector_event
+from coatcheck.stages.refusing import place_of
+from coatcheck.stages.requests import RequestJob
 from coatcheck.store.documents import NOT_STORED, OUT_OF_DATE, SUPERSEDED, Write, document_slot
 from coatcheck.store.quotas import INDEX_BYTES_PER_BYTE, INDEX_BYTES_PER_DOCUMENT
 from coatcheck.store.store import Store

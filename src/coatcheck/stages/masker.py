@@ -8,9 +8,6 @@ from itertools import chain
 from typing import Any
 
 from coatcheck import metrics
-from coatcheck.agents.isolation import isolating_failures
-from coatcheck.agents.jobs import Job, advance
-from coatcheck.agents.refusing import as_refusal
 from coatcheck.dialects.dialect import Sequel, signed_memo
 from coatcheck.dialects.registry import DIALECTS
 from coatcheck.dialects.walking.walk import Walk
@@ -18,6 +15,9 @@ from coatcheck.errors import Refusal
 from coatcheck.shield.handles import Claim, Handle
 from coatcheck.shield.mask.draft import Draft, Masked
 from coatcheck.shield.shield import Shield
+from coatcheck.stages.isolation import isolating_failures
+from coatcheck.stages.jobs import Job, advance
+from coatcheck.stages.refusing import as_refusal
 from coatcheck.store.errors import StoreUnavailable
 from coatcheck.store.knowledge import too_many_identifiers
 from coatcheck.store.memos import Handles, unknown_conversation

@@ -5,12 +5,12 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from coatcheck.agents.embedding import announce
-from coatcheck.agents.replies import ReplyJob
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
+from coatcheck.memory.embedding import announce
 from coatcheck.messages.envelope import Failure, failure
 from coatcheck.messages.memory import Errand, vectors_in
+from coatcheck.stages.replies import ReplyJob
 from coatcheck.store.errors import StoreError
 from coatcheck.store.retry import RedisRetry
 from coatcheck.store.store import Store

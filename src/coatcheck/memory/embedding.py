@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from coatcheck.agents.masker import MaskJob
 from coatcheck.dialects.walking.source_offsets import way_back
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.messages import topics
 from coatcheck.messages.memory import Entry, Errand, Put, chunk_spans, put_event
 from coatcheck.messages.transit import MaskedRequest, Ticket, encode
+from coatcheck.stages.masker import MaskJob
 from coatcheck.store.documents import document_slot
 from coatcheck.store.store import Store
 from coatcheck.store.tenants import Tenant

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from coatcheck.agents.masker import MaskJob
 from coatcheck.detect.text.handle_form import HASH_DIGITS
 from coatcheck.dialects.registry import DIALECTS
 from coatcheck.engine.backlog import Record
@@ -13,6 +12,7 @@ from coatcheck.messages.envelope import Caller, Request, api_headers, failure, r
 from coatcheck.messages.memory import Delete, Put, Search
 from coatcheck.messages.transit import MaskedRequest, Ticket, encode
 from coatcheck.shield.keys import MasterKeys
+from coatcheck.stages.masker import MaskJob
 from coatcheck.store.tenants import Tenant
 
 

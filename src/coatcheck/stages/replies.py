@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from coatcheck.agents.jobs import Job
 from coatcheck.engine.backlog import Record
 from coatcheck.messages.transit import MaskedReply, Ticket
+from coatcheck.stages.jobs import Job
 from coatcheck.store.memos import Handles, Memo
 from coatcheck.store.tenants import Tenant
 

@@ -1,0 +1,1 @@
+"""The memory index: documents, their vectors, search and rebuilds."""

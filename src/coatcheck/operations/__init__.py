@@ -1,0 +1,1 @@
+"""What operators ask of a deployment, by command or on the page."""

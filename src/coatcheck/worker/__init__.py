@@ -1,0 +1,1 @@
+"""A worker process: the agents that it is asked to run, and its work in the background."""
