@@ -7,7 +7,7 @@ import pytest
 
 from coatcheck.detect.detector import Detector
 from coatcheck.detect.findings import Category, Tier
-from coatcheck.detect.repeats import Echoes
+from coatcheck.detect.repeats import Repeats
 from coatcheck.detect.tenant.directory import Directory, Person
 
 PEOPLE = [
@@ -222,7 +222,7 @@ def test_a_shortened_name_that_is_also_anothers_has_no_owner(directory, found):
 def test_spread_keeps_ids_and_gives_none_to_a_part(directory):
     detector = Detector(Tier.IDENTITIES, directory=directory)
     texts = ["Will Long, Ilka Brandvold", "Ｉlka Brandvold", "ask Long"]
-    echoes = Echoes([("Will Long", Category.PERSON), ("Ilka Brandvold", Category.PERSON)])
+    echoes = Repeats([("Will Long", Category.PERSON), ("Ilka Brandvold", Category.PERSON)])
     spread = [detector.with_echoes(text, detector.find(text), echoes) for text in texts]
     assert [[finding.person_id for finding in findings] for findings in spread] == [["will", "ilka"], ["ilka"], [None]]
 

@@ -10,7 +10,7 @@ import pytest
 from openai._models import construct_type
 
 from coatcheck.detect.tenant.directory import Person
-from coatcheck.dialects.dialect import INSTRUCTION, Sequel, signed_memo
+from coatcheck.dialects.dialect import INSTRUCTION, ConversationRef, signed_memo
 from coatcheck.dialects.registry import DIALECTS
 from coatcheck.messages.envelope import Failure
 from coatcheck.shield.policy.policy import Policy
@@ -147,7 +147,7 @@ def test_a_conversation_at_the_provider_keeps_the_handles_of_its_earlier_turns()
     first = sendable({"input": [{"role": "user", "content": [QUESTIONS[4]]}]}, RESPONSES.name)
     table, dialect = values(first), DIALECTS[RESPONSES.name]
     body = {"previous_response_id": "resp_1", "input": [tool_result(RESPONSES, "8HX2KL3 is in stock")]}
-    assert [dialect.sequel(body)] == [Sequel(memo, True) for memo in dialect.memos(RESPONSES.whole(""))]
+    assert [dialect.sequel(body)] == [ConversationRef(memo, True) for memo in dialect.memos(RESPONSES.whole(""))]
     second = sendable(body, RESPONSES.name, known=table, earlier=table)
     assert second.body["input"][0]["output"] == f"⟦{first.claims[0].handle.id}⟧ is in stock"
     assert set(second.carried) == set(table)

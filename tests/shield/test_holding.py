@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from coatcheck.shield.restore.handle_variants import forms_in
 from coatcheck.shield.restore.restorer import Restorer
-from coatcheck.shield.restore.stream_buffer import Holder
+from coatcheck.shield.restore.stream_buffer import StreamBuffer
 from tests.support.handles import DAMAGED, HASH, UNRESOLVED, VALUES
 
 HASHES = [id[-12:] for id in VALUES]
@@ -26,7 +26,7 @@ def through(holder, text, sizes):
 @settings(max_examples=200)
 @given(texts, sizes)
 def test_pieces_restore_to_what_the_whole_does(text, sizes):
-    holder, whole, piecewise = Holder(HASHES), Restorer(VALUES), Restorer(VALUES)
+    holder, whole, piecewise = StreamBuffer(HASHES), Restorer(VALUES), Restorer(VALUES)
     pieces = list(through(holder, text, sizes))
     assert "".join(pieces) == text
     assert "".join(map(piecewise, pieces)) == whole(text)
@@ -36,10 +36,10 @@ def test_pieces_restore_to_what_the_whole_does(text, sizes):
 
 @given(st.text("[{<⟦\\%&#af09 P", max_size=300), sizes)
 def test_little_is_ever_held(text, sizes):
-    holder = Holder(HASHES)
+    holder = StreamBuffer(HASHES)
     assert max(len(holder.held) for _ in through(holder, text, sizes)) <= 96
 
 
 @given(st.lists(st.text("ghijklmnopqrstuvwxyz äß请🧯.,!?\n", min_size=1)))
 def test_ordinary_text_is_never_held(pieces):
-    assert list(map(Holder(HASHES).feed, pieces)) == pieces
+    assert list(map(StreamBuffer(HASHES).feed, pieces)) == pieces

@@ -21,7 +21,7 @@ from coatcheck.errors import Refusal
 from coatcheck.memory.embedding import EMBEDDINGS, Plan, embedding_request, errand_of, keep_unchanged
 from coatcheck.messages import topics
 from coatcheck.messages.envelope import Caller, caller_of
-from coatcheck.messages.memory import Entry, Put, ReembedJob
+from coatcheck.messages.memory import IndexEntry, Put, ReembedJob
 from coatcheck.messages.transit import Ticket, decode
 from coatcheck.settings import Settings
 from coatcheck.stages.masker import Masker, MaskJob
@@ -163,7 +163,7 @@ async def plan(
     plans, failures = [], []
     for slot, revision, body in documents:
         if refusal := jobs[slot].refusal:
-            entry = Entry(document="", slot=slot, revision=revision, digest="", spans=[])
+            entry = IndexEntry(document="", slot=slot, revision=revision, digest="", spans=[])
             failures.append((Insert(tenant.name, errand_of(tenant), entry), refusal.code))
         elif isinstance(body, Put) and jobs[slot].tenant.birth == tenant.birth:
             plans.append(Plan.of(jobs[slot], body, revision))

@@ -6,16 +6,16 @@ from functools import cache
 from coatcheck.detect.findings import Category, Finding, Tier
 from coatcheck.detect.merge import around_handles, blanked, crowded, merge
 from coatcheck.detect.names.capitalised import find_names
-from coatcheck.detect.repeats import Echoes
+from coatcheck.detect.repeats import Repeats
 from coatcheck.detect.rulebook import rules_for
-from coatcheck.detect.rules import Local
+from coatcheck.detect.rules import TenantHints
 from coatcheck.detect.structure import fields
 from coatcheck.detect.tenant import namesakes
 from coatcheck.detect.tenant.directory import Directory
-from coatcheck.detect.tenant.search import Knowledge
+from coatcheck.detect.tenant.search import TenantSearch
 from coatcheck.detect.tenant.terms import ErasedTerms, Terms
 from coatcheck.detect.tenant.vocabulary import Vocabulary
-from coatcheck.detect.text.normalizing import Plain, has_inner_escape
+from coatcheck.detect.text.normalizing import NormalizedText, has_inner_escape
 from coatcheck.detect.values import phone_plans
 
 _MOST_REREADINGS = 4
@@ -48,29 +48,29 @@ class Detector:
         if tier not in tuple(Tier):
             raise ValueError(f"Unknown tier; choose one of: {', '.join(Tier)}")
         self._finds_values = tier == Tier.IDENTITIES_AND_VALUES
-        self._local = Local(tuple(region.upper() for region in regions), Vocabulary(vocabulary))
+        self._local = TenantHints(tuple(region.upper() for region in regions), Vocabulary(vocabulary))
         if not all(map(phone_plans.is_region, self._local.regions)):
             raise ValueError("Unknown phone region; use two-letter ISO codes such as DE or US")
-        self._knowledge = Knowledge(Tier(tier), self._local, directory, terms)
+        self._knowledge = TenantSearch(Tier(tier), self._local, directory, terms)
 
     def find(self, text: str, *, label: str = "", names: bool = True) -> list[Finding]:
         """The findings in one text, sorted and never overlapping. They depend on the arguments alone.
 
         `label` is the key or field name that the text stood under. `names=False` skips the name scan.
         """
-        plain = Plain(text)
+        plain = NormalizedText(text)
         findings = self._find_as_read(text, plain, label, names)
         if plain.has_decoded and (more := self._find_as_written(text, label, names)):
             return merge(findings + more)
         return findings
 
-    def with_echoes(self, text: str, found: list[Finding], echoes: Echoes) -> list[Finding]:
+    def with_echoes(self, text: str, found: list[Finding], echoes: Repeats) -> list[Finding]:
         """What `find` has `found` in the text, and where values from other texts stand in it."""
-        plain = Plain(text)
+        plain = NormalizedText(text)
         again = list(echoes.find(plain.text, self._local.vocabulary, found if plain.text is text else ()))
         return merge(found + plain.locate(again)) if again else found
 
-    def _find_as_read(self, text: str, plain: Plain, label: str, names: bool) -> list[Finding]:
+    def _find_as_read(self, text: str, plain: NormalizedText, label: str, names: bool) -> list[Finding]:
         findings = self._read(plain.text, names)
         if label not in fields.USUAL_KEYS:
             findings += self._read_labelled(plain.text, label, names)
@@ -82,14 +82,14 @@ class Detector:
                 break
             findings = merge(findings + more)
         values = {(plain.text[start:end], category): None for start, end, category, _ in findings}
-        echoes = Echoes(values, only_in=blanked(plain.text, findings) if len(text) < _SHORT else None)
+        echoes = Repeats(values, only_in=blanked(plain.text, findings) if len(text) < _SHORT else None)
         if again := list(echoes.find(plain.text, self._local.vocabulary, findings)):
             findings = merge(findings + again)
         return merge(plain.locate(list(around_handles(plain.text, findings)))) if plain.text is not text else findings
 
     def _find_as_written(self, text: str, label: str, names: bool) -> list[Finding]:
         """What a seeming escape cuts in two: the password `two%20words`, the account `CORP\\tokwuosa`."""
-        plain = Plain(text, keep_escapes=True)
+        plain = NormalizedText(text, keep_escapes=True)
         secrets = rules_for(False, False).find(plain.text, self._local)
         findings = [secret for secret in secrets if has_inner_escape(plain.text, secret)]
         findings += self._knowledge.behind_backslashes(plain.text, label, names)

@@ -13,7 +13,7 @@ from coatcheck.detect.tenant.vocabulary import Vocabulary
 _LONGEST = 512
 
 
-class Echoes:
+class Repeats:
     """Searches plain texts for known values, and for the parts of known names."""
 
     def __init__(self, values: Iterable[tuple[str, Category]], *, only_in: str | None = None) -> None:

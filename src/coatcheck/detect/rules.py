@@ -13,14 +13,14 @@ from coatcheck.detect.findings import Finding
 from coatcheck.detect.tenant.vocabulary import Vocabulary
 
 
-class Local(NamedTuple):
+class TenantHints(NamedTuple):
     """What a tenant adds to the shipped knowledge."""
 
     regions: tuple[str, ...]
     vocabulary: Vocabulary
 
 
-Reader = Callable[[str, int, int, Local], Iterable[Finding]]
+Reader = Callable[[str, int, int, TenantHints], Iterable[Finding]]
 """Given a text and the start and end of a cue in it, says what is really there. Must read a bounded stretch."""
 
 
@@ -75,7 +75,7 @@ class RuleSet:
         subset._rules = {index: rule for index, rule in self._rules.items() if rule in wanted}
         return subset
 
-    def find(self, text: str, local: Local) -> list[Finding]:
+    def find(self, text: str, local: TenantHints) -> list[Finding]:
         """What all rules find, in no order and perhaps overlapping."""
         if (len(text) < _SHORTEST_KEY and text.isalpha()) or not (proposed := self._cues(text)):
             return []

@@ -13,7 +13,7 @@ from coatcheck.dialects.walking.replies import ReplyShape, left
 from coatcheck.dialects.walking.shapes import number, text
 from coatcheck.dialects.walking.walk import Shape, Walk
 from coatcheck.shield.mask.draft import Masked
-from coatcheck.shield.text_context import Spot
+from coatcheck.shield.text_context import TextContext
 
 Body = dict[str, Any]
 
@@ -31,7 +31,7 @@ NUMBERS = dict.fromkeys(
 )
 
 
-class Sequel(NamedTuple):
+class ConversationRef(NamedTuple):
     """A request that continues a conversation which the provider keeps."""
 
     memo: str
@@ -53,7 +53,7 @@ class Dialect:
     finish: Callable[[Body, Masked], None] = lambda body, masked: None
     """Adds the instruction to copy handles to a masked body, and moves its citations' offsets."""
     wants_json: Callable[[Body], bool] = lambda body: False
-    sequel: Callable[[Body], Sequel | None] = lambda body: None
+    sequel: Callable[[Body], ConversationRef | None] = lambda body: None
     memos: Callable[[Body], list[str]] = lambda reply: []
     """What a later request may refer to, and must be known to have come from this tenant's provider."""
     headers: tuple[str, ...] = ()
@@ -67,7 +67,7 @@ def signed_memo(thinking: str) -> str:
 def user_id(value: Any, walk: Walk) -> Any:
     """Whatever it looks like, it identifies someone. No model reads it, so masking it costs nothing."""
     whole = Category.USER if walk.shield.policy.tier is Tier.IDENTITIES_AND_VALUES else None
-    return text(Spot(narrow=True, whole=whole))(value, walk)
+    return text(TextContext(narrow=True, whole=whole))(value, walk)
 
 
 def instructed(system: Any) -> Any:

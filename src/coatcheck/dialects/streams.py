@@ -8,7 +8,7 @@ import orjson
 
 from coatcheck.detect.text.handle_form import HASH_DIGITS
 from coatcheck.shield.restore.handle_variants import may_hold_a_handle
-from coatcheck.shield.restore.stream_buffer import Holder
+from coatcheck.shield.restore.stream_buffer import StreamBuffer
 
 Event = dict[str, Any]
 Channel = tuple[Any, ...]
@@ -27,8 +27,8 @@ class Recutter:
 
     def __init__(self, hashes: Collection[str]) -> None:
         self._hashes = frozenset(hashes)
-        self._holders: dict[Channel, Holder] = {}
-        self._finished: dict[Channel, Holder] = {}
+        self._holders: dict[Channel, StreamBuffer] = {}
+        self._finished: dict[Channel, StreamBuffer] = {}
         self.ended = False
         self.may_end = False
         """Whether the stream is whole even if its end marker never comes."""
@@ -62,7 +62,7 @@ class Recutter:
         """Trims the text at `place[key]` to what may be sent now."""
         if isinstance(place, dict) and isinstance(place.get(key), str):
             holder = self._holders[channel] = (
-                self._holders.get(channel) or self._finished.pop(channel, None) or Holder(self._hashes)
+                self._holders.get(channel) or self._finished.pop(channel, None) or StreamBuffer(self._hashes)
             )
             place[key] = holder.feed(place[key]) + (holder.flush() if last else "")
 

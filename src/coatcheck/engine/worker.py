@@ -26,12 +26,12 @@ log = logging.getLogger(__name__)
 
 _GOODBYE_SECONDS = 4
 
-Chore = Callable[[Outbox], Coroutine[Any, Any, None]]
+BackgroundTask = Callable[[Outbox], Coroutine[Any, Any, None]]
 """Background work that lasts as long as the worker."""
 
 
 async def serve(
-    stages: Sequence[Stage], settings: Settings, chores: Sequence[Chore] = (), store: Dependency | None = None
+    stages: Sequence[Stage], settings: Settings, chores: Sequence[BackgroundTask] = (), store: Dependency | None = None
 ) -> None:
     """Runs until SIGTERM or SIGINT. Raises what a stage could not deal with, and then commits nothing more."""
     loop = asyncio.get_running_loop()

@@ -7,7 +7,7 @@ from coatcheck.dialects.walking.source_offsets import way_back
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.messages import topics
-from coatcheck.messages.memory import Entry, Errand, Put, chunk_spans, put_event
+from coatcheck.messages.memory import IndexEntry, IndexTask, Put, chunk_spans, put_event
 from coatcheck.messages.transit import MaskedRequest, Ticket, encode
 from coatcheck.stages.masker import MaskJob
 from coatcheck.store.documents import document_slot
@@ -20,7 +20,7 @@ EMBEDDINGS = "openai.embeddings"
 
 class Plan(NamedTuple):
     tenant: Tenant
-    entry: Entry
+    entry: IndexEntry
     texts: list[str]
 
     @classmethod
@@ -34,12 +34,12 @@ class Plan(NamedTuple):
             places = [(back.moved(start, is_end=False), back.moved(end, is_end=True)) for start, end in spans]
         digest = tenant.mint.digest(f"{tenant.policy.embedding_provider}\0{tenant.policy.embedding_model}\0{masked}")
         slot = document_slot(tenant, document.document)
-        entry = Entry(document=document.document, slot=slot, revision=revision, digest=digest.hex(), spans=places)
+        entry = IndexEntry(document=document.document, slot=slot, revision=revision, digest=digest.hex(), spans=places)
         return cls(tenant, entry, [masked[start:end] for start, end in spans])
 
 
-def errand_of(tenant: Tenant, **fields: object) -> Errand:
-    return Errand.model_validate(
+def errand_of(tenant: Tenant, **fields: object) -> IndexTask:
+    return IndexTask.model_validate(
         {"birth": tenant.birth, "generation": tenant.generation, "epoch": tenant.epoch, **fields}
     )
 

@@ -9,7 +9,7 @@ from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
 from coatcheck.memory.embedding import announce
 from coatcheck.messages.envelope import Failure, failure
-from coatcheck.messages.memory import Errand, vectors_in
+from coatcheck.messages.memory import IndexTask, vectors_in
 from coatcheck.stages.replies import ReplyJob
 from coatcheck.store.errors import StoreError
 from coatcheck.store.retry import RedisRetry
@@ -67,7 +67,7 @@ async def run_errands(store: Store, retry: RedisRetry, chunk: Chunk, jobs: Seque
             job.reply.status, job.reply.error = outcome.status, Failure(**failure(outcome))
 
 
-def _may_be_split(job: ReplyJob, errand: Errand) -> bool:
+def _may_be_split(job: ReplyJob, errand: IndexTask) -> bool:
     return errand.in_background and job.reply.status in _REJECTING_A_TEXT
 
 
@@ -77,6 +77,6 @@ def _vectors(job: ReplyJob, count: int) -> list[bytes]:
     return vectors_in(job.reply.body, count)
 
 
-def _inserts(job: ReplyJob, errand: Errand) -> list[Insert]:
+def _inserts(job: ReplyJob, errand: IndexTask) -> list[Insert]:
     vectors = iter(_vectors(job, sum(len(entry.spans) for entry in errand.entries)))
     return [Insert(job.tenant.name, errand, entry, list(islice(vectors, len(entry.spans)))) for entry in errand.entries]

@@ -11,7 +11,7 @@ from coatcheck.messages import topics
 from coatcheck.messages.dead_letter import replayed_place
 from coatcheck.messages.envelope import parse_body
 from coatcheck.messages.erasures import DocumentDeleted, Place
-from coatcheck.messages.memory import Delete, Errand, Put, Search, vector_event
+from coatcheck.messages.memory import Delete, IndexTask, Put, Search, vector_event
 from coatcheck.stages.refusing import place_of
 from coatcheck.stages.requests import RequestJob
 from coatcheck.store.documents import NOT_STORED, OUT_OF_DATE, SUPERSEDED, Write, document_slot
@@ -95,7 +95,7 @@ def _first_place(record: Record) -> Place:
 
 
 def _embed(
-    store: Store, chunk: Chunk, job: RequestJob, errand: Errand, texts: list[str], deadline: float | None = None
+    store: Store, chunk: Chunk, job: RequestJob, errand: IndexTask, texts: list[str], deadline: float | None = None
 ) -> None:
     ticket = job.ticket()
     ticket.errand = errand

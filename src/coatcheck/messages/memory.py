@@ -74,7 +74,7 @@ class Search(_Body):
     limit: int = Field(default=10, ge=1, le=100)
 
 
-class Entry(BaseModel):
+class IndexEntry(BaseModel):
     """One revision of a document, as it is embedded."""
 
     document: str
@@ -86,13 +86,13 @@ class Entry(BaseModel):
     """Each chunk's place in the document as it was written."""
 
 
-class Errand(BaseModel):
+class IndexTask(BaseModel):
     """In a ticket: what to do with the embeddings that come back."""
 
     birth: str
     generation: int
     epoch: int
-    entries: list[Entry] = []
+    entries: list[IndexEntry] = []
     search_limit: int | None = None
     in_background: bool = False
 
@@ -129,7 +129,7 @@ def vector_event(type: str, tenant: str, generation: int, **fields: Any) -> byte
     return orjson.dumps({"format": 1, "type": type, "tenant": tenant, "generation": generation, **fields})
 
 
-def put_event(tenant: str, errand: Errand, entry: Entry, vectors: Sequence[bytes]) -> bytes:
+def put_event(tenant: str, errand: IndexTask, entry: IndexEntry, vectors: Sequence[bytes]) -> bytes:
     chunks = [
         {"start": start, "end": end, "vector": base64.b64encode(vector).decode()}
         for (start, end), vector in zip(entry.spans, vectors, strict=True)

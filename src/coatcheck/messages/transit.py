@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import Refusal, explain
 from coatcheck.messages.envelope import Api, Caller, Failure, parse_object
-from coatcheck.messages.memory import Errand
+from coatcheck.messages.memory import IndexTask
 from coatcheck.shield.keys import CannotOpen, MasterKeys
 from coatcheck.shield.offsets import Swap
 
@@ -35,7 +35,7 @@ class Ticket(BaseModel):
     documents: list[list[Swap]] = Field(default_factory=list)
     conversation: str | None = None
     """The memo of a conversation that the provider keeps, which this request's handles are added to."""
-    errand: Errand | None = None
+    errand: IndexTask | None = None
 
     @property
     def in_background(self) -> bool:

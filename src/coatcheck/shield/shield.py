@@ -18,7 +18,7 @@ from coatcheck.shield.erasure import fingerprint
 from coatcheck.shield.handles import NARROW_WITHHELD, Mint
 from coatcheck.shield.policy.data_map import DataMap
 from coatcheck.shield.policy.policy import Policy
-from coatcheck.shield.text_context import Spot
+from coatcheck.shield.text_context import TextContext
 
 _MASKED_ALREADY = re.compile(f"{SKIPPED.pattern}|^{NARROW_WITHHELD}$")
 _CONTENT = re.compile(r"\S(?:.*\S)?", re.DOTALL)
@@ -81,14 +81,14 @@ class Shield:
         shield.generation = object()
         return shield
 
-    def find(self, text: str, spot: Spot) -> list[Finding]:
-        findings = self.detector.find(text, label=spot.label, names=spot.names)
-        if spot.answers:
+    def find(self, text: str, context: TextContext) -> list[Finding]:
+        findings = self.detector.find(text, label=context.label, names=context.names)
+        if context.answers:
             findings = merge(findings + secrets_in(text))
-        if spot.whole is None:
+        if context.whole is None:
             return findings
         # A user id that is an address gets that address's handle.
-        if spot.narrow and len(findings) == 1 and findings[0][:2] == (0, len(text)):
+        if context.narrow and len(findings) == 1 and findings[0][:2] == (0, len(text)):
             return findings
         # Even here a secret is never stored, and a handle is left as it is.
         secrets = [finding for finding in findings if finding.category is Category.SECRET]
@@ -96,7 +96,7 @@ class Shield:
         covered, start = [], 0
         for end, next_start in [*gaps, (len(text), 0)]:
             if (content := _CONTENT.search(text, start, end)) and (not gaps or any(map(str.isalnum, content[0]))):
-                covered += self._as_a_whole(text, *content.span(), spot.whole, None if gaps else spot.person_id)
+                covered += self._as_a_whole(text, *content.span(), context.whole, None if gaps else context.person_id)
             start = next_start
         return sorted(secrets + covered)
 

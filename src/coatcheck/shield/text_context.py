@@ -6,7 +6,7 @@ from typing import NamedTuple
 from coatcheck.detect.findings import Category
 
 
-class Spot(NamedTuple):
+class TextContext(NamedTuple):
     label: str = ""
     """The key that it stands under, which may say what it is: `password`."""
     narrow: bool = False
@@ -31,7 +31,7 @@ class Spot(NamedTuple):
     """The string before it asked for a secret."""
 
 
-PLAIN = Spot()
+PLAIN = TextContext()
 
-Passage = tuple[str, Spot]
-Edit = Callable[[str, Spot], str]
+Passage = tuple[str, TextContext]
+Edit = Callable[[str, TextContext], str]

@@ -7,7 +7,7 @@ import orjson
 
 from coatcheck.detect.findings import Tier
 from coatcheck.dialects.registry import DIALECTS
-from coatcheck.dialects.walking.replies import Return, restored
+from coatcheck.dialects.walking.replies import RestoreContext, restored
 from coatcheck.messages.envelope import response
 from coatcheck.messages.transit import MaskedReply, Ticket
 from coatcheck.shield.handles import category_of, spell
@@ -29,7 +29,7 @@ class Answers:
         }
         restorer = Restorer(self._values, ticket.locale, keep_handles=ticket.keep_handles)
         documents = [] if ticket.keep_handles else list(map(Offsets, ticket.documents))
-        self._back = Return(restorer, policy.internal_tools, ticket.json_output, documents)
+        self._back = RestoreContext(restorer, policy.internal_tools, ticket.json_output, documents)
         self.unresolved = 0
         self.messages = [self._event(reply, number, event) for number, event in enumerate(reply.events, reply.sequence)]
         if reply.final:

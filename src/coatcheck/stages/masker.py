@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from coatcheck import metrics
-from coatcheck.dialects.dialect import Sequel, signed_memo
+from coatcheck.dialects.dialect import ConversationRef, signed_memo
 from coatcheck.dialects.registry import DIALECTS
 from coatcheck.dialects.walking.walk import Walk
 from coatcheck.errors import Refusal
@@ -39,7 +39,7 @@ class MaskJob(Job):
     draft: Draft = field(init=False)
     masked: Masked = field(init=False)
     taken: frozenset[Handle] = frozenset()
-    sequel: Sequel | None = None
+    sequel: ConversationRef | None = None
     earlier: Handles = field(default_factory=dict)
     """The handles of the turns that the provider keeps."""
     has_taught: bool = False

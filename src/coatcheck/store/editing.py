@@ -26,7 +26,7 @@ from coatcheck.store.rollback_guard import RollbackGuard
 from coatcheck.store.shields import Shields
 from coatcheck.store.tenants import Tenant, Tenants, stamp
 
-Edit = Callable[[Pipeline, Tenant], Awaitable[dict[str, Any]]]
+QueueWrites = Callable[[Pipeline, Tenant], Awaitable[dict[str, Any]]]
 """Queues its writes in the transaction, and returns what changed."""
 
 _BATCH = 2000
@@ -98,7 +98,7 @@ class Editor:
     async def _transact(
         self,
         name: str,
-        edit: Edit,
+        edit: QueueWrites,
         event: str,
         *,
         actor: str,

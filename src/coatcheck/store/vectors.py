@@ -15,7 +15,7 @@ from redis.asyncio import Redis
 
 from coatcheck.batching import batched
 from coatcheck.errors import Refusal
-from coatcheck.messages.memory import Entry, Errand, Put
+from coatcheck.messages.memory import IndexEntry, IndexTask, Put
 from coatcheck.store.connection import EVEN_WHEN_FULL, key, run, run_each
 from coatcheck.store.documents import open_document
 from coatcheck.store.errors import StoreError, reaching_redis
@@ -113,8 +113,8 @@ class Indexed(NamedTuple):
 
 class Insert(NamedTuple):
     tenant: str
-    errand: Errand
-    entry: Entry
+    errand: IndexTask
+    entry: IndexEntry
     vectors: Sequence[bytes] = ()
     """None are needed if the index has this masked text already."""
 
@@ -165,7 +165,7 @@ class Vectors:
         calls = [(key(tenant, ""), slot, indexed.digest) for tenant, slot, indexed in wanted]
         return [raw and [_as_floats(*each) for each in raw] for raw in await run_each(self._redis, _READ, calls)]
 
-    async def search(self, tenant: Tenant, errand: Errand, query: bytes) -> dict[str, Any]:
+    async def search(self, tenant: Tenant, errand: IndexTask, query: bytes) -> dict[str, Any]:
         call = key(tenant.name, ""), errand.birth, errand.generation, query, errand.search_limit
         [(rebuilding, *found)] = await run_each(self._redis, _SEARCH, [call])
         if rebuilding < 0:

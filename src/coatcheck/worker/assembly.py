@@ -13,7 +13,7 @@ from coatcheck.agents.reembed import Reembed
 from coatcheck.agents.unmask import Unmask
 from coatcheck.detect.detector import scan
 from coatcheck.engine.chunk import Stage
-from coatcheck.engine.worker import Chore, serve
+from coatcheck.engine.worker import BackgroundTask, serve
 from coatcheck.errors import CoatcheckError
 from coatcheck.memory.fan_out import FanOut
 from coatcheck.providers.provider import Provider
@@ -25,7 +25,7 @@ from coatcheck.worker.relay import relay_pending
 
 async def run_worker(names: Collection[str], settings: Settings) -> None:
     stages: list[Stage] = []
-    chores: list[Chore] = []
+    chores: list[BackgroundTask] = []
     async with AsyncExitStack() as stack:
         watch = None
         # A worker that only calls providers gets neither the master key nor Redis.

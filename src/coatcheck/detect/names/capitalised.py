@@ -14,8 +14,8 @@ from coatcheck.detect.names.lexicon import (
     INITIAL,
     NEVER_A_NAME,
     NO_CHANCE,
-    Entry,
     Kind,
+    LexiconEntry,
     as_thing,
     entries,
     entry,
@@ -40,7 +40,7 @@ def judge(text: str, start: int, end: int, vocabulary: Vocabulary) -> Kind:
     return _for_tenant(look_up(text[start:end]), text, start, vocabulary).kind
 
 
-def _for_tenant(word: Entry, text: str, start: int, vocabulary: Vocabulary) -> Entry:
+def _for_tenant(word: LexiconEntry, text: str, start: int, vocabulary: Vocabulary) -> LexiconEntry:
     if word is not NEVER_A_NAME and word is not INITIAL and (phrase := vocabulary.phrase_at(text, start)):
         return NEVER_A_NAME if " " in phrase else as_thing(word)
     return word
@@ -101,7 +101,7 @@ def find_names(text: str, vocabulary: Vocabulary) -> list[Finding]:
     return found
 
 
-def _run_around(at: int, words: list[str], known: list[Entry], gaps: list[str]) -> tuple[int, int]:
+def _run_around(at: int, words: list[str], known: list[LexiconEntry], gaps: list[str]) -> tuple[int, int]:
     """The words that could be one name with this one: the first, and the one after the last."""
     first, stop = at, at + 1
     while known[first - 1].rank > _ORDINARY and not known[first - 1].is_candidate and gaps[first] in JOINS:
@@ -133,7 +133,7 @@ def _run_around(at: int, words: list[str], known: list[Entry], gaps: list[str]) 
     return first, stop
 
 
-def _name_by_shape(first: int, stop: int, known: list[Entry]) -> tuple[int, int] | None:
+def _name_by_shape(first: int, stop: int, known: list[LexiconEntry]) -> tuple[int, int] | None:
     """The run without its loose ends, if that is two or more words that are not all ordinary."""
     while stop - first > 1 and (
         known[stop - 1] is CAPITALISED_PARTICLE
@@ -152,6 +152,6 @@ def _name_by_shape(first: int, stop: int, known: list[Entry]) -> tuple[int, int]
     return (first, stop) if max(ranks) >= _UNKNOWN or _GIVEN_OR_ORDINARY in ranks[:-1] else None
 
 
-def _may_be_family_name(word: Entry) -> bool:
+def _may_be_family_name(word: LexiconEntry) -> bool:
     """Before a comma and a given name, as in "Quistorp, Maren"."""
     return word.rank in (_UNKNOWN, _FAMILY_OR_ORDINARY) and word is not INITIAL

@@ -7,7 +7,7 @@ from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.names.capitalised import judge
 from coatcheck.detect.names.lexicon import Kind
 from coatcheck.detect.names.shape import LOWER, PARTICLE, UPPER, WORD_OR_INITIAL, add_name, is_in_address
-from coatcheck.detect.rules import Local, Reader, Rule, any_of, rule
+from coatcheck.detect.rules import Reader, Rule, TenantHints, any_of, rule
 from coatcheck.detect.text.normalizing import BLANK
 
 _HONORIFIC = any_of(
@@ -61,7 +61,7 @@ def _before_a_word(cue: str) -> Callable[[Reader], Rule]:
 
 
 @_before_a_word(rf"\b{_HONORIFIC}(?:\. ?| ) ?(?:{_DEGREE})*")
-def after_honorific(text: str, start: int, end: int, local: Local) -> list[Finding]:
+def after_honorific(text: str, start: int, end: int, local: TenantHints) -> list[Finding]:
     if _DEGREES_AND_HANDLE.match(text, end - 1):
         return []
     is_title = text[start].isupper() and text[start : end - 1] not in ("Miss ", "Doctor ", "Frau ", "Professor ")
@@ -69,28 +69,28 @@ def after_honorific(text: str, start: int, end: int, local: Local) -> list[Findi
 
 
 @_before_a_word(rf"\b{_RELATION},? ")
-def after_relation(text: str, _start: int, end: int, local: Local) -> list[Finding]:
+def after_relation(text: str, _start: int, end: int, local: TenantHints) -> list[Finding]:
     return name_at(text, end - 1, local, _UNKNOWN)
 
 
 @_before_a_word(rf"\b{_GREETING},? +")
-def after_greeting(text: str, _start: int, end: int, local: Local) -> list[Finding]:
+def after_greeting(text: str, _start: int, end: int, local: TenantHints) -> list[Finding]:
     return name_at(text, end - 1, local, _FAMILY_OR_ORDINARY)
 
 
 @_before_a_word(rf"\b{_SIGN_OFF}(?:[,.!]* *\r?\n[\s>-]*|,? +(?:- ?)?)|\n--? ?(?:\r?\n)? ?")
-def after_sign_off(text: str, _start: int, end: int, local: Local) -> list[Finding]:
+def after_sign_off(text: str, _start: int, end: int, local: TenantHints) -> list[Finding]:
     found = name_at(text, end - 1, local, _FAMILY_OR_ORDINARY)
     return [] if found and _SENTENCE_GOES_ON.match(text, found[0].end) else found
 
 
 @_before_a_word(rf"""{NAME_LABEL}["'*]* *(?:[:=>|?]| is | ist | es )[ \t"'*]*""")
-def after_name_label(text: str, _start: int, end: int, local: Local) -> list[Finding]:
+def after_name_label(text: str, _start: int, end: int, local: TenantHints) -> list[Finding]:
     return name_at(text, end - 1, local, _ORDINARY, any_case=True)
 
 
 @_before_a_word(rf"""\b{_ROLE}\**:[ \t"'*]*|\b{_INTRODUCTION} +|\bcn=""")
-def after_role(text: str, start: int, end: int, local: Local) -> list[Finding]:
+def after_role(text: str, start: int, end: int, local: TenantHints) -> list[Finding]:
     is_named = text[start:end].lower().startswith(("my", "me", "mi ", "ich"))
     found = name_at(text, end - 1, local, _FAMILY_OR_ORDINARY, any_case=is_named)
     if not found or _THING_BEFORE.search(text, max(0, start - 12), start):
@@ -104,7 +104,7 @@ def after_role(text: str, start: int, end: int, local: Local) -> list[Finding]:
 
 
 @rule(r"<(?:mailto:)?[a-z0-9.+-]{1,64}@")
-def before_address(text: str, start: int, _end: int, local: Local) -> list[Finding]:
+def before_address(text: str, start: int, _end: int, local: TenantHints) -> list[Finding]:
     """A mail's display name, read backwards: `"Quistorp, Zorvath (Sales)" <zq@…`."""
     reach = max(0, start - 120)
     closing = _DISPLAY_NAME_ENDS.search(text, reach, start + 1)
@@ -124,7 +124,7 @@ def before_address(text: str, start: int, _end: int, local: Local) -> list[Findi
     return found
 
 
-def name_at(text: str, position: int, local: Local, least: Kind, *, any_case: bool = False) -> list[Finding]:
+def name_at(text: str, position: int, local: TenantHints, least: Kind, *, any_case: bool = False) -> list[Finding]:
     """The name that starts here, if its first word is at least this much like one."""
     first: re.Match[str] | None = None
     last: re.Match[str] | None = None

@@ -33,7 +33,7 @@ class Kind(IntEnum):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Entry:
+class LexiconEntry:
     kind: Kind
     rank: int
     """The kind as a plain number, which compares faster."""
@@ -46,10 +46,10 @@ class Entry:
 
 
 @cache
-def entry(kind: Kind, odds: float, sort: str) -> Entry:
+def entry(kind: Kind, odds: float, sort: str) -> LexiconEntry:
     """Words that are alike share one entry."""
     is_candidate = odds >= CHANCE or kind >= Kind.GIVEN_OR_ORDINARY or sort == "initial"
-    return Entry(kind, int(kind), odds, sort, f"{kind.name.lower()}:{sort}", is_candidate)
+    return LexiconEntry(kind, int(kind), odds, sort, f"{kind.name.lower()}:{sort}", is_candidate)
 
 
 NEVER_A_NAME = entry(Kind.FUNCTION, NO_CHANCE, "word")
@@ -90,9 +90,9 @@ def _noun_endings() -> frozenset[str]:
 
 
 @cache
-def entries() -> dict[str, Entry]:
+def entries() -> dict[str, LexiconEntry]:
     """Every listed word, spelled with its capital. Frequent words come first, so they lie close in memory."""
-    known: dict[str, Entry] = {}
+    known: dict[str, LexiconEntry] = {}
     for line in built_lines("lexicon"):
         _, kind, odds, sort, *words = line.split(" ")
         known.update(zip(words, repeat(entry(Kind[kind], float(odds), sort))))
@@ -115,7 +115,7 @@ def listed_kind(word: str) -> Kind | None:
     return known.kind if known else None
 
 
-def as_thing(known: Entry) -> Entry:
+def as_thing(known: LexiconEntry) -> LexiconEntry:
     """A product called "Iris" is no person, but must not unmask Iris Quistorp."""
     kind = {Kind.GIVEN: Kind.GIVEN_OR_ORDINARY, Kind.FAMILY: Kind.FAMILY_OR_ORDINARY, Kind.UNKNOWN: Kind.ORDINARY}
     return entry(kind.get(known.kind, known.kind), NO_CHANCE, "brand")
@@ -125,12 +125,12 @@ def kind_of(word: str) -> Kind:
     return look_up(word).kind
 
 
-def look_up(word: str) -> Entry:
+def look_up(word: str) -> LexiconEntry:
     """The word's entry in any letter case, or a guess."""
     return entries().get(word) or guess(word)
 
 
-def guess(word: str) -> Entry:
+def guess(word: str) -> LexiconEntry:
     """For a word that is not listed as it is written."""
     if word[1:2] == "." and len(word) in (2, 5):
         return INITIAL
@@ -157,7 +157,7 @@ def spelling_of(word: str) -> tuple[str, ...]:
     return "long" * (len(word) > 9) + "*", word[:2], word[:4], word[-2:], word[-3:], word[-4:]
 
 
-def _hyphenated(parts: list[Entry]) -> Entry:
+def _hyphenated(parts: list[LexiconEntry]) -> LexiconEntry:
     first, last = parts[0], parts[-1]
     if any(part.rank <= Kind.ORDINARY for part in parts):
         # Meyer-Lüdenscheid, but not Meyer-Bericht.

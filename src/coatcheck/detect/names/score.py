@@ -3,7 +3,7 @@
 import re
 from itertools import repeat
 
-from coatcheck.detect.names.lexicon import Entry, built_weights
+from coatcheck.detect.names.lexicon import LexiconEntry, built_weights
 from coatcheck.detect.text.normalizing import BLANK
 
 _REACH = 24
@@ -12,13 +12,13 @@ _NEXT_TOKEN = re.compile(r"[^\S\n]*+(\w++|.|)").match
 _LINKS = {" ": "space", ", ": "comma"} | dict.fromkeys((" and ", " und ", " y ", " & ", " or ", " oder ", "/"), "and")
 
 
-def is_likely_name(text: str, start: int, end: int, at: int, known: list[Entry], gaps: list[str]) -> bool:
+def is_likely_name(text: str, start: int, end: int, at: int, known: list[LexiconEntry], gaps: list[str]) -> bool:
     """For word number `at` of the text's capitalised words. Each weight is in units of the word's own log odds."""
     features = features_of(text, start, end, at, known, gaps)
     return bool(features) and sum(map(built_weights("context").get, features, repeat(0.0)), known[at].odds) > 0
 
 
-def features_of(text: str, start: int, end: int, at: int, known: list[Entry], gaps: list[str]) -> list[str]:
+def features_of(text: str, start: int, end: int, at: int, known: list[LexiconEntry], gaps: list[str]) -> list[str]:
     """None near a handle: the words that it replaced may have spoken against a name."""
     before, after = text[start - _REACH if start > _REACH else 0 : start], text[end : end + _REACH]
     if BLANK in before or BLANK in after:

@@ -14,7 +14,7 @@ from coatcheck.detect.secrets.labels import (
     looks_random,
 )
 from coatcheck.detect.structure.assignments import VALUE, extent
-from coatcheck.detect.text.normalizing import Plain
+from coatcheck.detect.text.normalizing import NormalizedText
 
 _LONGEST = 128
 _MOST_WORDS = 4
@@ -48,7 +48,7 @@ def is_secret_answer(question: str, answer: str) -> bool:
 
 def secrets_in(answer: str) -> list[Finding]:
     """Its odd words and numbers."""
-    plain = Plain(answer, keep_escapes=True)
+    plain = NormalizedText(answer, keep_escapes=True)
     spans = [extent(word) for word in VALUE.finditer(plain.text)]
     return plain.locate([Finding(*span, Category.SECRET) for span in spans if _is_odd(plain.text[slice(*span)])])
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.rules import Local, Rule, rule
+from coatcheck.detect.rules import Rule, TenantHints, rule
 from coatcheck.detect.secrets.labels import is_stand_in
 
 _ARGUMENT = re.compile(r""""([^"\n]{1,512})"|'([^'\n]{1,512})'|([^\s"']{1,512})""")
@@ -40,7 +40,7 @@ def argument_at(text: str, position: int) -> Iterator[Finding]:
 
 
 def _rule_for(command: str, lead_up: str) -> Rule:
-    def read(text: str, _start: int, end: int, _: Local) -> Iterator[Finding]:
+    def read(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
         if before := re.compile(lead_up).match(text, end):
             yield from argument_at(text, before.end())
 
@@ -48,13 +48,13 @@ def _rule_for(command: str, lead_up: str) -> Rule:
 
 
 @rule(r"\bsqlplus\b|jdbc:oracle:(?:thin|oci):")
-def oracle_login(text: str, _start: int, end: int, _: Local) -> Iterator[Finding]:
+def oracle_login(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if (login := _ORACLE_PASSWORD.match(text, end)) and not is_stand_in(login[1]):
         yield Finding(*login.span(1), Category.SECRET)
 
 
 @rule(r"\| ?(?:(?:sudo )?chpasswd|sudo (?-i:-S)|passwd --stdin|docker login)")
-def piped_password(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def piped_password(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     echoed = _ECHOED.search(text, max(0, start - 200), start)
     if echoed and not is_stand_in(echoed[1]):
         account = echoed[1].find(":") + 1 if text.endswith("chpasswd", 0, end) else 0

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.rules import Local, any_of, rule
+from coatcheck.detect.rules import TenantHints, any_of, rule
 from coatcheck.detect.secrets import commands
 from coatcheck.detect.secrets.commands import argument_at
 from coatcheck.detect.secrets.labels import is_stand_in
@@ -34,7 +34,7 @@ _LONGEST = 16_384
 
 
 @rule(rf"(?-i)\b{_VENDOR_PREFIX}[A-Za-z0-9-]{{16}}")
-def vendor_key(text: str, start: int, _end: int, _: Local) -> Iterator[Finding]:
+def vendor_key(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
     if (token := _TOKEN.match(text, start)) and (token.end() - start > 200 or _RANDOM.search(token[0], 3)):
         yield Finding(*token.span(), Category.SECRET)
 
@@ -43,18 +43,18 @@ def vendor_key(text: str, start: int, _end: int, _: Local) -> Iterator[Finding]:
     r"(?-i)\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}|SK[0-9a-f]{32}|key-[0-9a-f]{32}|\d{8,10}:AA[\w-]{33})\b"
     r"|\b\d{6}(?:-\d{6}){7}\b"  # BitLocker
 )
-def fixed_key(_text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def fixed_key(_text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     yield Finding(start, end, Category.SECRET)
 
 
 @rule(r"\$(?:[156y]|2[aby]|apr1|argon2(?:id?|d))\$")
-def password_hash(text: str, start: int, _end: int, _: Local) -> Iterator[Finding]:
+def password_hash(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
     if hashed := _HASH.match(text, start):
         yield Finding(start, start + len(hashed[0].rstrip(".,")), Category.SECRET)
 
 
 @rule(r"""(?:key|key-data|signature|[?&]code)["']? ?[:=] ?["']?[a-z0-9+/:~.-]{16}""")
-def weakly_labelled(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def weakly_labelled(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     """Most things called a key are no secret, so here the value must look like one."""
     if text[max(0, start - 12) : start].lower().rstrip("_- ").endswith(_NOT_SECRET_KEYS):
         return
@@ -65,12 +65,12 @@ def weakly_labelled(text: str, start: int, end: int, _: Local) -> Iterator[Findi
 
 
 @rule(r"hooks\.slack\.com/services/|discord\.com/api/webhooks/|webhook\.office\.com/webhookb2/")
-def webhook(text: str, _start: int, end: int, _: Local) -> Iterator[Finding]:
+def webhook(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     return argument_at(text, end)
 
 
 @rule(r"-{4,5} ?BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}")
-def private_key(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def private_key(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     """Also one that was cut off before its last line."""
     for part in (_KEY_LINES, _KEY_END):
         if match := part.match(text, end):
@@ -79,13 +79,13 @@ def private_key(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
 
 
 @rule(r"://[^\s/:]*:")
-def url_password(text: str, _start: int, end: int, _: Local) -> Iterator[Finding]:
+def url_password(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if (password := _URL_PASSWORD.match(text, end)) and not is_stand_in(password[1]):
         yield Finding(*password.span(1), Category.SECRET)
 
 
 @rule(r"://[a-z0-9-]{20,}@")
-def url_token(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def url_token(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if _RANDOM.search(text, start, end):
         yield Finding(start + len("://"), end - 1, Category.SECRET)
 
@@ -94,7 +94,7 @@ def url_token(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
     r"""\bbearer +|authorization(?:["']? ?[:=] ?["']?|["'], ?["'])"""
     r"(?:(?:basic|bearer|token|negotiate|ntlm|api-?key) +)?"
 )
-def authorization(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def authorization(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     token = _TOKEN.match(text, end, end + _LONGEST)
     if not token or is_stand_in(token[0]):
         return
@@ -104,13 +104,13 @@ def authorization(text: str, start: int, end: int, _: Local) -> Iterator[Finding
 
 
 @rule(r"\bcookie: ?[\w.-]+=|authorization: digest ")
-def rest_of_header(text: str, _start: int, end: int, _: Local) -> Iterator[Finding]:
+def rest_of_header(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if values := _REST_OF_HEADER.match(text, end):
         yield Finding(*values.span(), Category.SECRET)
 
 
 @rule(r"\b\d{3}(?:-\d\d-| \d\d )\d{4}\b")
-def ssn(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def ssn(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     # The shape alone decides: a mistyped or not yet issued number is still someone's secret.
     joint = text[start + 3]
     before, after = text[max(0, start - 2) : start], text[end : end + 2]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.rules import Local, rule
+from coatcheck.detect.rules import TenantHints, rule
 from coatcheck.detect.secrets.labels import (
     CODE,
     KEY,
@@ -51,19 +51,19 @@ _LONGEST_LIST = 16
 
 
 @rule(rf"{PASSWORD}{LABEL_SUFFIX}\b")
-def password(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def password(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     is_directory = text.startswith("PWD=/", start) and text[start - 1 : start] != "_"
     if not is_directory and not text.endswith(("alabra ", "alabras "), 0, start):
         yield from _secrets_near(text, start, end, may_be_word=True)
 
 
 @rule(rf"{KEY}{LABEL_SUFFIX}\b")
-def key(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def key(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     return _secrets_near(text, start, end, may_be_word=False)
 
 
 @rule(rf"{CODE}(?:\b|\d)")
-def code(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def code(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if text[end - 1].isdigit() and text[end : end + 1].isdigit():
         end -= 1
     span = assigned(text, start, end) or _called_so(text, start)
@@ -80,25 +80,25 @@ def code(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
 
 
 @rule(r"\b(?:the|my|your|der|mein|el|mi) (?:code|codigo) (?:is|was|ist|lautet|es):? \d{6}\b")
-def one_time_code(_text: str, _start: int, end: int, _: Local) -> Iterator[Finding]:
+def one_time_code(_text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     yield Finding(end - 6, end, Category.SECRET)
 
 
 @rule(r"(?:pass|seed|recovery)[ -]?phrase ?[:=] *[a-z]")
-def phrase(text: str, _start: int, end: int, _: Local) -> Iterator[Finding]:
+def phrase(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     """It may well be a sentence, so it runs to the end of its line."""
     if (words := _PHRASE.match(text, end - 1)) and not any(map(describes, words[0].split()[:2])):
         yield Finding(*words.span(), Category.SECRET)
 
 
 @rule(rf"{SSN}\b")
-def labelled_ssn(text: str, _start: int, end: int, _: Local) -> Iterator[Finding]:
+def labelled_ssn(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if (number := _SSN_AFTER.match(text, end)) and (len(number[1]) >= 9 or _LINK.search(text[end : number.start(1)])):
         yield Finding(*number.span(1), Category.SECRET)
 
 
 @rule(r"\b(?:log-?in|anmeldung|acceso)[: ]")
-def login(text: str, _start: int, end: int, _: Local) -> Iterator[Finding]:
+def login(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     """`login with admin / …`"""
     if (account := _ACCOUNT_AND_SLASH.match(text, end - 1)) and (value := value_at(text, account.end())):
         start, end = extent(value)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.rules import Local, Rule
+from coatcheck.detect.rules import Rule, TenantHints
 from coatcheck.detect.structure.fields import kind_under, read_as
 
 # The last two headings of a row, or the line that is drawn under them.
@@ -26,7 +26,7 @@ _Rows = Iterator[tuple[int, list[tuple[str, int]]]]
 def columns_of(*categories: Category) -> Rule:
     """The rule that finds the cells of these kinds."""
 
-    def read(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+    def read(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
         headings, rows = _html_table(text, end) if text[start] == "<" else _table(text, start, end)
         if columns := [(at, kind) for at, kind in enumerate(map(_kind, headings)) if kind and kind in categories]:
             for row_start, cells in rows:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from coatcheck.detect.findings import Category
 from coatcheck.detect.tenant.erased import Erased, number_facts, role_facts
 from coatcheck.detect.tenant.name_forms import Claim, forms_of, units_of
-from coatcheck.detect.text.normalizing import Plain
+from coatcheck.detect.text.normalizing import NormalizedText
 from coatcheck.detect.text.words import Words, is_ordinary, outline, spellings
 
 SEVERAL = ""
@@ -222,7 +222,7 @@ def _claim(table: dict[str, str], key: str, person_id: str) -> None:
 
 
 def _plain(value: str) -> str:
-    return Plain(value, keep_escapes=True).text.strip()
+    return NormalizedText(value, keep_escapes=True).text.strip()
 
 
 def _without_domain(account: str) -> str:

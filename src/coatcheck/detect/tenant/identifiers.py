@@ -3,7 +3,7 @@
 import re
 
 from coatcheck.detect.names.lexicon import Kind, kind_of
-from coatcheck.detect.text.normalizing import BLANK, Plain
+from coatcheck.detect.text.normalizing import BLANK, NormalizedText
 from coatcheck.detect.text.words import Words, is_ordinary
 
 _SHORTEST, _LONGEST = 3, 200
@@ -39,7 +39,7 @@ def is_identifier(value: str, *, declared: bool = False) -> bool:
     """
     if len(value := value.strip()) > _LONGEST:
         return False
-    value = Plain(value, keep_escapes=True).text
+    value = NormalizedText(value, keep_escapes=True).text
     words = Words(value).words
     if len(value) < _SHORTEST or not words or BLANK in value or is_filler(words):
         return False

@@ -13,7 +13,7 @@ from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.names import cues
 from coatcheck.detect.names.capitalised import parts_of
 from coatcheck.detect.names.lexicon import Kind, kind_of
-from coatcheck.detect.rules import Local, Rule, any_of, rule, skeleton
+from coatcheck.detect.rules import Rule, TenantHints, any_of, rule, skeleton
 from coatcheck.detect.tenant.vocabulary import Vocabulary
 from coatcheck.detect.values.number_labels import words_of
 
@@ -26,7 +26,7 @@ _PERSON_LABEL = rf"\b{_ONLY_PEOPLE_ARE}(?:'s)?(?:[ .-]?(?:name|nombre))?"
 _is_person_key = re.compile(f"{_PERSON_LABEL}$".encode()).search
 _THING_BEFORE = re.compile(r"(?i:supplier|vendor|manufacturer|brand|team|project|service|site)[ _-]\Z")
 _WORD = re.compile(r"\w+")
-_NO_TENANT = Local((), Vocabulary())
+_NO_TENANT = TenantHints((), Vocabulary())
 
 _Test = Callable[[list[Kind]], bool]
 """Whether a phrase with words of these kinds may be the person whom a cue announces."""
@@ -60,7 +60,7 @@ def _namesakes(text: str, cue: int, names: list[Finding], vocabulary: Vocabulary
 
 
 def _despite_vocabulary(cue_rule: Rule, test: _Test) -> Rule:
-    def read(text: str, start: int, end: int, local: Local) -> list[Finding]:
+    def read(text: str, start: int, end: int, local: TenantHints) -> list[Finding]:
         found = list(cue_rule.read(text, start, end, local))
         if not local.vocabulary or _THING_BEFORE.search(text, max(0, start - 16), start):
             return found
@@ -73,7 +73,7 @@ def _despite_vocabulary(cue_rule: Rule, test: _Test) -> Rule:
 
 
 @rule(rf"""{_PERSON_LABEL}["'*]* ?[:=][ \t"'*]*[a-z?\xc0-\xff]""")
-def after_person_label(text: str, start: int, end: int, local: Local) -> list[Finding]:
+def after_person_label(text: str, start: int, end: int, local: TenantHints) -> list[Finding]:
     return _labelled(text, start, end - 1, local.vocabulary)
 
 

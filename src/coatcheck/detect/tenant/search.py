@@ -8,7 +8,7 @@ from coatcheck.detect.findings import Category, Finding, Tier
 from coatcheck.detect.merge import merge
 from coatcheck.detect.names.lexicon import Kind, kind_of
 from coatcheck.detect.rulebook import address_rule
-from coatcheck.detect.rules import Local
+from coatcheck.detect.rules import TenantHints
 from coatcheck.detect.tenant.directory import Directory
 from coatcheck.detect.tenant.directory_accounts import find_accounts
 from coatcheck.detect.tenant.directory_names import NameSearch, may_hold_names
@@ -18,13 +18,13 @@ from coatcheck.detect.text.words import Words
 _SEEMING_ESCAPE = re.compile(r"\\[nrt]\w")
 
 
-class Knowledge:
+class TenantSearch:
     """Holds a tenant's directory and terms, which go on growing."""
 
     __slots__ = ("_directory", "_local", "_terms", "_tier")
 
     def __init__(
-        self, tier: Tier, local: Local, directory: Directory | None, terms: Sequence[Terms | ErasedTerms]
+        self, tier: Tier, local: TenantHints, directory: Directory | None, terms: Sequence[Terms | ErasedTerms]
     ) -> None:
         self._tier, self._local, self._directory = tier, local, directory
         self._terms = () if tier is Tier.OFF else tuple(terms)

@@ -7,7 +7,7 @@ from itertools import compress, count, filterfalse
 
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.tenant.erased import Erased, role_facts
-from coatcheck.detect.text.normalizing import Plain
+from coatcheck.detect.text.normalizing import NormalizedText
 from coatcheck.detect.text.words import Words
 
 # A dict grows by copying itself with the GIL held, so none may get large.
@@ -154,7 +154,7 @@ class ErasedTerms:
 
 
 def _words_of(term: str) -> Words:
-    return Words(Plain(term.strip(), keep_escapes=True).text)
+    return Words(NormalizedText(term.strip(), keep_escapes=True).text)
 
 
 def _punctuation_of(term: Words) -> _Punctuation:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import compress, count
 
-from coatcheck.detect.text.normalizing import Plain
+from coatcheck.detect.text.normalizing import NormalizedText
 
 _WORD = re.compile(r"\w+")
 _WORD_WITH_MARKS = re.compile(r"[\w'’-]+")
@@ -15,7 +15,7 @@ class Vocabulary:
         self._phrases_with: dict[str, list[tuple[int, str]]] = {}
         self._words: set[str] = set()
         for written in phrases:
-            phrase = " ".join(Plain(written).text.lower().split())
+            phrase = " ".join(NormalizedText(written).text.lower().split())
             for word in _WORD.finditer(phrase):
                 self._phrases_with.setdefault(word[0], []).append((word.start(), phrase))
             self._words.update(_WORD.findall(phrase), _WORD_WITH_MARKS.findall(phrase))

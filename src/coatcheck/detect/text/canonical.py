@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from coatcheck.detect.findings import Category
-from coatcheck.detect.text.normalizing import Plain
+from coatcheck.detect.text.normalizing import NormalizedText
 
 _PUNCTUATION = re.compile(r"[\W_]+")
 _NOT_DIALLED = re.compile(r"\(0\)|[^0-9+x]")
@@ -16,12 +16,12 @@ def canonical(category: Category, value: str) -> str:
         return value
     spell = _SPELLINGS.get(category, _words)
     # A value that is nothing but punctuation keeps it, or all such values would be one.
-    return spell(Plain(value, keep_handles=True).text) or value
+    return spell(NormalizedText(value, keep_handles=True).text) or value
 
 
 def readable(category: Category, value: str) -> str:
     """A name, address or number without the escapes of the place where it stood: `lena%40example.org`."""
-    return Plain(value, keep_handles=True).text if category in _SPELLINGS else value
+    return NormalizedText(value, keep_handles=True).text if category in _SPELLINGS else value
 
 
 def _name(value: str) -> str:

@@ -60,7 +60,7 @@ class _Moves(NamedTuple):
     rest: "array[int]"
 
 
-class Plain:
+class NormalizedText:
     """`text` is the readable form; `locate` takes findings in it back to the source."""
 
     __slots__ = ("_steps", "has_decoded", "text")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.rules import Local, rule
+from coatcheck.detect.rules import TenantHints, rule
 from coatcheck.detect.values.check_digits import scheme
 from coatcheck.detect.values.number_labels import is_part_of_identifier, label_before
 
@@ -23,7 +23,7 @@ _SEPARATORS = str.maketrans("", "", " ._-\n\r\t>")
 
 
 @rule(r"\b(?:iban)?[a-z]{2} ?\d\d(?:[ .-]{0,2}[a-z0-9]{4}[ .-]{0,2}[a-z0-9]{4}| \d{3} \d{3} )")
-def iban(text: str, start: int, _end: int, _: Local) -> Iterator[Finding]:
+def iban(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
     if text[start : start + 4].upper() == "IBAN":
         start += 4
     shape = _iban_shape(text[start : start + 2].upper())
@@ -48,7 +48,7 @@ def _iban_shape(country: str) -> re.Pattern[str] | None:
 
 
 @rule(r"\b(?:\d{12,19}|\d{8} \d{8}|\d{4}[ .-]{1,2}(?:\d{4}[ .\r\n>-]{1,4}\d{4}|\d{6}[ .-]{1,2}\d{4,5}))\b")
-def card(text: str, start: int, _end: int, _: Local) -> Iterator[Finding]:
+def card(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
     if not (match := _CARD_LAYOUT.match(text, start)):
         return
     # A short last group may be the expiry month or the security code.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.rules import Local, Rule
+from coatcheck.detect.rules import Rule, TenantHints
 from coatcheck.detect.values.check_digits import scheme
 from coatcheck.detect.values.number_labels import is_part_of_identifier
 
@@ -39,7 +39,7 @@ def has_check_digit(digits: str) -> bool:
 
 
 def _rule_for(name: str, shape: str) -> Rule:
-    def read(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+    def read(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
         if not is_part_of_identifier(text, start, end) and scheme(name).is_valid(text[start:end].replace(".", "")):
             yield Finding(start, end, Category.NATIONAL_ID)
 

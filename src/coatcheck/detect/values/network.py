@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.rules import Local, rule
+from coatcheck.detect.rules import TenantHints, rule
 
 # Scripts that put no space between words are left out, or an address would swallow its neighbours.
 _LETTERS = "A-Za-z0-9À-ÖØ-öø-ɏͰ-ԯḀ-ỿ"
@@ -37,7 +37,7 @@ _LOOSE_MAC = re.compile(r"\W{1,4}(?:(?:is|ist|lautet|es):? )?([0-9A-Fa-f]{2}(?:[
 
 
 @rule(rf"@| @ |{_SPELLED_AT}")
-def email(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def email(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if not (domain := (_DOMAIN if text[start:end].strip() == "@" else _SPELLED_DOMAIN).match(text, end)):
         return
     before = text[start - 128 if start > 128 else 0 : start]
@@ -49,13 +49,13 @@ def email(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
 
 
 @rule(r" dot (?:com|org|net|edu|gov|io|uk|de|es)\b")
-def spoken_email(text: str, _start: int, end: int, _: Local) -> Iterator[Finding]:
+def spoken_email(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if address := _SPOKEN.search(text, max(0, end - 128), end):
         yield Finding(*address.span(), Category.EMAIL)
 
 
 @rule(r"\d+(?:(?:\.|\[\.\])\d+){3,}")
-def ipv4(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def ipv4(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     parts = text[start:end].replace("[.]", ".").split(".", 5)
     if len(parts) == 5 and (len(parts[4]) > 3 or min(len(parts[0]), len(parts[4])) > 1):
         # tcpdump and netstat write the port after a dot.
@@ -66,7 +66,7 @@ def ipv4(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
 
 
 @rule(r"[0-9a-f]::|::[0-9a-f]|:(?:[0-9a-f]{1,4}:){6}")
-def ipv6(text: str, start: int, _end: int, _: Local) -> Iterator[Finding]:
+def ipv6(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
     before = text[max(0, start - _LONGEST_IPV6) : start]
     start -= len(before) - len(before.rstrip(_HEX_AND_COLONS))
     match = _IPV6.match(text, start)
@@ -88,7 +88,7 @@ def ipv6(text: str, start: int, _end: int, _: Local) -> Iterator[Finding]:
 
 
 @rule(r"\b(?:[0-9a-f]{1,2}(?::[0-9a-f]{1,2}){5}|[0-9a-f]{2}(?:-[0-9a-f]{2}){5})\b")
-def mac(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def mac(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     """Six pairs or eight. More of them are a fingerprint."""
     more = _MORE_PAIRS.match(text, end)
     if (
@@ -101,12 +101,12 @@ def mac(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
 
 
 @rule(r"\b[0-9a-f]{4}\.[0-9a-f]{4}\.[0-9a-f]{4}\b")
-def dotted_mac(_text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def dotted_mac(_text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     yield Finding(start, end, Category.MAC)
 
 
 @rule(rf"{MAC_LABEL}\b")
-def labelled_mac(text: str, _start: int, end: int, _: Local) -> Iterator[Finding]:
+def labelled_mac(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if address := _LOOSE_MAC.match(text, end):
         yield Finding(*address.span(1), Category.MAC)
 

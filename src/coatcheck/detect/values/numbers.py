@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.rules import Local, rule
+from coatcheck.detect.rules import TenantHints, rule
 from coatcheck.detect.values import national_ids, phone_plans
 from coatcheck.detect.values.number_labels import DIGITS, is_part_of_identifier, label_before
 
@@ -23,7 +23,7 @@ _LONGEST = 64
 
 
 @rule(rf"\+ ?\(?[1-9]{_MORE_DIGITS}{{6,}}")
-def international_phone(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def international_phone(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if end - start > 16 and (date := _DATE_AFTER.search(text, start + 8, min(end, start + _LONGEST))):
         end = date.start()
     written = text[start : min(end, start + _LONGEST)]
@@ -39,7 +39,7 @@ def international_phone(text: str, start: int, end: int, _: Local) -> Iterator[F
 
 
 @rule(rf"(?:\(\d{{3}}\) ?\d{{3}}[ .-]|\b[2-9]\d\d(?:-\d{{3}}-|\.\d{{3}}\.))\d{{4}}{_END}")
-def north_american_phone(text: str, start: int, end: int, _: Local) -> Iterator[Finding]:
+def north_american_phone(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if trunk := _TRUNK.search(text, max(0, start - 4), start):
         start = trunk.start()
     start, end = _with_trimmings(text, start, end - (text[end - 1] in "xX"))
@@ -49,7 +49,7 @@ def north_american_phone(text: str, start: int, end: int, _: Local) -> Iterator[
 
 
 @rule(rf"\d{_MORE_DIGITS}{{5,}}{_END}", is_fallback=True)
-def long_number(text: str, start: int, end: int, local: Local) -> Iterator[Finding]:
+def long_number(text: str, start: int, end: int, local: TenantHints) -> Iterator[Finding]:
     if end - start > _LONGEST or text[start - 1 : start] == "+":
         return
     end -= text[end - 1] in "xX"

@@ -7,7 +7,7 @@ from coatcheck.dialects.anthropic.messages_stream import MessagesRecutter
 from coatcheck.dialects.dialect import NUMBERS, Body, Dialect, dig, instructed, signed_memo, user_id
 from coatcheck.dialects.streams import objects
 from coatcheck.dialects.walking.free_form import scanned
-from coatcheck.dialects.walking.replies import Return, answer, having, json_text, left, of_type, tool_call
+from coatcheck.dialects.walking.replies import RestoreContext, answer, having, json_text, left, of_type, tool_call
 from coatcheck.dialects.walking.shapes import (
     attachment,
     by_type,
@@ -27,7 +27,7 @@ from coatcheck.dialects.walking.walk import Shape, Walk
 from coatcheck.errors import Refusal
 from coatcheck.shield.mask.draft import Masked
 from coatcheck.shield.offsets import Offsets, Swap, reversed_swaps
-from coatcheck.shield.text_context import PLAIN, Spot
+from coatcheck.shield.text_context import PLAIN, TextContext
 
 _IDS = dict.fromkeys(
     (
@@ -88,7 +88,7 @@ _block: Shape = by_type(
         "container_upload": attachment(_ids_and_text),
         "redacted_thinking": fields(data=opaque),
         **{
-            kind: fields(**_IDS, **{key: text(Spot(signed=True))}, tool_changes=each(_tool))
+            kind: fields(**_IDS, **{key: text(TextContext(signed=True))}, tool_changes=each(_tool))
             for kind, key in _SIGNED.items()
         },
         **dict.fromkeys(_TOOL_USES, fields(**_IDS, input=scanned, caller=_ids_and_text)),
@@ -154,14 +154,14 @@ _KEPT = dict.fromkeys(_IDS, left)
 _restored_but_for_ids = having(**_KEPT)
 
 
-def _citations(citations: Any, back: Return) -> Any:
+def _citations(citations: Any, back: RestoreContext) -> Any:
     copy = _restored_but_for_ids(citations, back)
     for citation in copy if isinstance(copy, list) else [copy]:
         _move_citation(citation, back.documents)
     return copy
 
 
-def _restored_result(result: Any, back: Return) -> Any:
+def _restored_result(result: Any, back: RestoreContext) -> Any:
     return _result_fields(result, back)
 
 

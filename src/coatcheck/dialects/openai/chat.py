@@ -24,7 +24,7 @@ from coatcheck.dialects.walking.shapes import (
 from coatcheck.dialects.walking.walk import Walk
 from coatcheck.errors import Refusal
 from coatcheck.shield.mask.draft import Masked
-from coatcheck.shield.text_context import Spot
+from coatcheck.shield.text_context import TextContext
 
 _content = each(
     by_type(
@@ -57,7 +57,7 @@ _MESSAGE = {
     "audio": fields(id=opaque, data=lambda value, walk: None),  # a replayed reply's sound: its id is enough
     "parsed": scanned,
 }
-_speaker_message = fields(**_MESSAGE, name=text(Spot(narrow=True, speaker=True)))
+_speaker_message = fields(**_MESSAGE, name=text(TextContext(narrow=True, speaker=True)))
 _tool_message = returned(fields(**_MESSAGE, name=opaque))
 _MESSAGE_OF_ROLE = {"assistant": returned(_speaker_message), "tool": _tool_message, "function": _tool_message}
 _definition = fields(name=opaque, description=scanned, parameters=scanned, schema=scanned)
@@ -112,7 +112,7 @@ CHAT = Dialect(
         moderation=fields(model=opaque),
         user=user_id,
         safety_identifier=user_id,
-        prompt_cache_key=text(Spot(narrow=True)),
+        prompt_cache_key=text(TextContext(narrow=True)),
     ),
     reply=_reply,
     event=_reply,

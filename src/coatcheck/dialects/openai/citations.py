@@ -3,7 +3,7 @@
 from typing import Any
 
 from coatcheck.dialects.streams import FORMS_NOTE, objects
-from coatcheck.dialects.walking.replies import JSON, ReplyShape, Return, for_each_object, without
+from coatcheck.dialects.walking.replies import JSON, ReplyShape, RestoreContext, for_each_object, without
 from coatcheck.shield.mask.draft import Masked
 from coatcheck.shield.offsets import Offsets
 from coatcheck.shield.restore.handle_variants import forms_in
@@ -13,7 +13,7 @@ from coatcheck.shield.text_context import PLAIN
 def cited(text_key: str, shape: ReplyShape) -> ReplyShape:
     """A part of a reply that may have annotations, or an event that brings one."""
 
-    def visit(part: dict[str, Any], back: Return) -> Any:
+    def visit(part: dict[str, Any], back: RestoreContext) -> Any:
         copy = shape(without(part, FORMS_NOTE), back)
         if annotations := objects(copy.get("annotations") or [copy.get("annotation")]):
             forms = _noted(part[FORMS_NOTE]) if FORMS_NOTE in part else forms_in(str(part.get(text_key)))

@@ -2,12 +2,21 @@
 
 from typing import Any
 
-from coatcheck.dialects.dialect import INSTRUCTION, NUMBERS, Body, Dialect, Sequel, dig, instructed, user_id
+from coatcheck.dialects.dialect import INSTRUCTION, NUMBERS, Body, ConversationRef, Dialect, dig, instructed, user_id
 from coatcheck.dialects.openai.citations import cited, move_replayed_annotations
 from coatcheck.dialects.openai.responses_stream import ResponsesRecutter, memos_of
 from coatcheck.dialects.streams import objects
 from coatcheck.dialects.walking.free_form import scanned
-from coatcheck.dialects.walking.replies import Return, answer, having, json_text, left, of_type, restored, tool_call
+from coatcheck.dialects.walking.replies import (
+    RestoreContext,
+    answer,
+    having,
+    json_text,
+    left,
+    of_type,
+    restored,
+    tool_call,
+)
 from coatcheck.dialects.walking.shapes import (
     attachment,
     by_type,
@@ -28,7 +37,7 @@ from coatcheck.dialects.walking.shapes import (
 from coatcheck.dialects.walking.walk import Shape, Walk
 from coatcheck.errors import Refusal
 from coatcheck.shield.mask.draft import Masked
-from coatcheck.shield.text_context import Spot
+from coatcheck.shield.text_context import TextContext
 
 _IDS = dict.fromkeys(
     (
@@ -157,14 +166,14 @@ def _finish(body: Body, masked: Masked) -> None:
             move_replayed_annotations(*parts, "text", masked)
 
 
-def _sequel(body: Body) -> Sequel | None:
+def _sequel(body: Body) -> ConversationRef | None:
     if isinstance(previous := body.get("previous_response_id"), str) and previous:
-        return Sequel(f"response {previous}", must_be_known=True)
+        return ConversationRef(f"response {previous}", must_be_known=True)
     conversation = dig(body, "conversation", "id") or body.get("conversation")
-    return Sequel(f"conversation {conversation}", must_be_known=False) if conversation else None
+    return ConversationRef(f"conversation {conversation}", must_be_known=False) if conversation else None
 
 
-def _without_our_instruction(instructions: Any, back: Return) -> Any:
+def _without_our_instruction(instructions: Any, back: RestoreContext) -> Any:
     if isinstance(instructions, str):
         instructions = instructions.removeprefix(INSTRUCTION).removeprefix("\n\n") or None
     return restored(instructions, back)
@@ -203,8 +212,8 @@ RESPONSES = Dialect(
         background_options=_in_the_foreground,
         user=user_id,
         safety_identifier=user_id,
-        prompt_cache_key=text(Spot(narrow=True)),
-        storage_routing=fields(routing_key=text(Spot(narrow=True))),
+        prompt_cache_key=text(TextContext(narrow=True)),
+        storage_routing=fields(routing_key=text(TextContext(narrow=True))),
     ),
     reply=_reply,
     event=of_type(

@@ -8,11 +8,11 @@ from coatcheck.dialects.walking.embedded import LOOKS_LIKE_JSON, edit_embedded_j
 from coatcheck.dialects.walking.records import is_record, masked_record, may_hold_a_record
 from coatcheck.dialects.walking.walk import Walk, check_depth
 from coatcheck.errors import Refusal
-from coatcheck.shield.text_context import PLAIN, Spot
+from coatcheck.shield.text_context import PLAIN, TextContext
 
 # In a schema, the names of properties have a narrow alphabet.
 _NARROW_LABELS = ("properties", "required")
-_NARROW = Spot(narrow=True)
+_NARROW = TextContext(narrow=True)
 # These say nothing of their own: `{"password": {"default": ...}}`, `{"name": "password", "value": ...}`.
 _VALUE_KEYS = frozenset({"value", "Value", "values", "default", "const", "example", "examples"})
 _NAME_KEYS = ("name", "Name", "key", "Key", "field", "label")
@@ -62,7 +62,7 @@ def _not_text(value: Any, walk: Walk, label: str, depth: int) -> Any:
         return walk.object(value, inner, keys)
     if isinstance(value, int | float) and abs(value) >= 100 and value % 1 == 0:
         digits = str(int(value))
-        edited = walk.edit(digits, Spot(label))
+        edited = walk.edit(digits, TextContext(label))
         return value if edited == digits else edited
     return value
 
@@ -87,8 +87,8 @@ def _rows(rows: list[Any], header: list[str], walk: Walk, label: str, depth: int
     ]
 
 
-def _spot(label: str) -> Spot:
-    return Spot(label, label in _NARROW_LABELS)
+def _spot(label: str) -> TextContext:
+    return TextContext(label, label in _NARROW_LABELS)
 
 
 def _label(key: str, siblings: dict[str, Any], outer_label: str) -> str:

@@ -10,7 +10,7 @@ from coatcheck.detect.tenant.identifiers import is_identifier
 from coatcheck.dialects.walking.walk import Walk, check_depth
 from coatcheck.errors import Refusal
 from coatcheck.shield.policy.data_map import FieldClass, TableKind, simple_name
-from coatcheck.shield.text_context import Spot
+from coatcheck.shield.text_context import TextContext
 
 _LONGEST_SHORT = 160
 _PROSE_FIELD = re.compile("descr|note|comment|beschreib|notiz|bemerk|kommentar|nota|comentario")
@@ -61,7 +61,7 @@ def masked_record(record: dict[str, Any], walk: Walk, scan: Scan, depth: int = 0
 def _field(name: str, value: Any, kind: TableKind, field_class: FieldClass, walk: Walk, scan: Scan, depth: int) -> Any:
     hides_identities = walk.shield.policy.tier is not Tier.OFF
     if category := _ON_EVERY_TIER.get(field_class):
-        return _each_value(value, walk, depth, lambda _: Spot(whole=category))
+        return _each_value(value, walk, depth, lambda _: TextContext(whole=category))
     if field_class is FieldClass.REFERENCE:
         return _pointer(value, Category.REFERENCE, walk, scan, depth)
     if field_class is FieldClass.PERSON:
@@ -74,7 +74,7 @@ def _field(name: str, value: Any, kind: TableKind, field_class: FieldClass, walk
             value,
             walk,
             depth,
-            lambda text: Spot(name, whole=Category.FIELD, learn=is_identifier(text, declared=declared)),
+            lambda text: TextContext(name, whole=Category.FIELD, learn=is_identifier(text, declared=declared)),
         )
     is_label = field_class is FieldClass.PRODUCT or (kind, field_class) == (TableKind.CONFIGURATION, FieldClass.SHORT)
     if is_label and _is_short(name, value):
@@ -87,16 +87,16 @@ def _is_short(name: str, value: Any) -> bool:
     return is_one_line and not _PROSE_FIELD.search(name.lower())
 
 
-def _each_value(value: Any, walk: Walk, depth: int, spot_of: Callable[[str], Spot]) -> Any:
+def _each_value(value: Any, walk: Walk, depth: int, context_of: Callable[[str], TextContext]) -> Any:
     if isinstance(value, list | dict):
         check_depth(depth)
         if isinstance(value, list):
-            return [_each_value(item, walk, depth + 1, spot_of) for item in value]
-        return walk.object(value, lambda _, item: _each_value(item, walk, depth + 1, spot_of))
+            return [_each_value(item, walk, depth + 1, context_of) for item in value]
+        return walk.object(value, lambda _, item: _each_value(item, walk, depth + 1, context_of))
     if value is None:
         return None
     text = value.strip() if isinstance(value, str) else json.dumps(value)
-    return walk.edit(text, spot_of(text))
+    return walk.edit(text, context_of(text))
 
 
 def _pointer(value: Any, category: Category, walk: Walk, scan: Scan, depth: int) -> Any:
@@ -105,7 +105,7 @@ def _pointer(value: Any, category: Category, walk: Walk, scan: Scan, depth: int)
     if isinstance(value, list):
         return [_pointer(item, category, walk, scan, depth + 1) for item in value]
     if not isinstance(value, dict):
-        return _each_value(value, walk, depth, lambda _: Spot(whole=category))
+        return _each_value(value, walk, depth, lambda _: TextContext(whole=category))
     identifying = (str(item) for key, item in value.items() if simple_name(key[:200]) in _ID_KEYS)
     person_id = next(filter(None, map(walk.shield.directory.identify, identifying)), None)
 
@@ -114,15 +114,15 @@ def _pointer(value: Any, category: Category, walk: Walk, scan: Scan, depth: int)
         if isinstance(item, dict):
             return _pointer(item, category, walk, scan, depth + 1)
         if name in _ID_KEYS or name == "link":
-            spot = Spot(whole=Category.REFERENCE, person_id=None if name == "link" else person_id)
+            context = TextContext(whole=Category.REFERENCE, person_id=None if name == "link" else person_id)
         elif name in _USERNAME_KEYS:
-            spot = Spot(whole=Category.USER)
+            context = TextContext(whole=Category.USER)
         elif name in _FULL_NAME_KEYS:
-            spot = Spot(whole=Category.PERSON if person_id else category, person_id=person_id)
+            context = TextContext(whole=Category.PERSON if person_id else category, person_id=person_id)
         elif _OTHER_PERSONAL_KEY.search(name):
-            spot = Spot(whole=category)
+            context = TextContext(whole=category)
         else:
             return scan(item, walk, key, depth + 1)
-        return _each_value(item, walk, depth + 1, lambda _: spot)
+        return _each_value(item, walk, depth + 1, lambda _: context)
 
     return walk.object(value, part)

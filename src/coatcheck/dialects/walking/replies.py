@@ -7,12 +7,12 @@ from coatcheck.dialects.streams import TOOL_NOTE
 from coatcheck.dialects.walking.shapes import UNRESOLVED_MARK
 from coatcheck.shield.offsets import Offsets
 from coatcheck.shield.restore.restorer import Restorer
-from coatcheck.shield.text_context import Spot
+from coatcheck.shield.text_context import TextContext
 
-JSON = Spot(json=True)
+JSON = TextContext(json=True)
 
 
-class Return(NamedTuple):
+class RestoreContext(NamedTuple):
     """What restoring one reply depends on."""
 
     restore: Restorer
@@ -21,10 +21,10 @@ class Return(NamedTuple):
     documents: list[Offsets]
 
 
-ReplyShape = Callable[[Any, Return], Any]
+ReplyShape = Callable[[Any, RestoreContext], Any]
 
 
-def restored(value: Any, back: Return) -> Any:
+def restored(value: Any, back: RestoreContext) -> Any:
     if isinstance(value, str):
         return back.restore(value)
     if isinstance(value, list):
@@ -34,15 +34,15 @@ def restored(value: Any, back: Return) -> Any:
     return value
 
 
-def left(value: Any, back: Return) -> Any:
+def left(value: Any, back: RestoreContext) -> Any:
     return value
 
 
-def json_text(value: Any, back: Return) -> Any:
+def json_text(value: Any, back: RestoreContext) -> Any:
     return back.restore(value, JSON) if isinstance(value, str) else restored(value, back)
 
 
-def answer(value: Any, back: Return) -> Any:
+def answer(value: Any, back: RestoreContext) -> Any:
     """The model's own text, which is JSON if the request asked for structured output."""
     return json_text(value, back) if back.json_output else restored(value, back)
 
@@ -51,7 +51,7 @@ def having(**shapes: ReplyShape) -> ReplyShape:
     """An object, or a list of them."""
     shapes = dict.fromkeys(("id", "type", "object", "role", "model"), left) | shapes
 
-    def visit(value: Any, back: Return) -> Any:
+    def visit(value: Any, back: RestoreContext) -> Any:
         if isinstance(value, dict):
             return {key: shapes.get(key, restored)(item, back) for key, item in value.items()}
         return [visit(item, back) for item in value] if isinstance(value, list) else restored(value, back)
@@ -60,7 +60,7 @@ def having(**shapes: ReplyShape) -> ReplyShape:
 
 
 def for_each_object(visit: ReplyShape) -> ReplyShape:
-    def visit_all(value: Any, back: Return) -> Any:
+    def visit_all(value: Any, back: RestoreContext) -> Any:
         if isinstance(value, dict):
             return visit(value, back)
         return [visit_all(item, back) for item in value] if isinstance(value, list) else restored(value, back)
@@ -76,7 +76,7 @@ def of_type(shapes: Mapping[str, ReplyShape], otherwise: ReplyShape = restored) 
 def tool_call(shape: ReplyShape) -> ReplyShape:
     """An internal tool keeps handles. A call that holds an unresolved one is marked, so that it is not run."""
 
-    def visit(call: dict[str, Any], back: Return) -> Any:
+    def visit(call: dict[str, Any], back: RestoreContext) -> Any:
         named = call.get("function") or call.get("custom") or call
         name = call.get(TOOL_NOTE) or (named.get("name") if isinstance(named, dict) else None)
         call = without(call, TOOL_NOTE)

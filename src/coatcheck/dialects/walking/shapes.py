@@ -13,7 +13,7 @@ from coatcheck.dialects.walking.free_form import scanned
 from coatcheck.dialects.walking.records import check_record
 from coatcheck.dialects.walking.walk import Shape, Walk, check_depth
 from coatcheck.errors import Refusal, name_of
-from coatcheck.shield.text_context import Spot
+from coatcheck.shield.text_context import TextContext
 
 UNRESOLVED_MARK = "unresolved_handles"
 
@@ -48,8 +48,8 @@ def number(value: Any, walk: Walk) -> Any:
     return value if isinstance(value, int | float) else scanned(value, walk)
 
 
-def text(spot: Spot) -> Shape:
-    return lambda value, walk: walk.edit(value, spot) if isinstance(value, str) else scanned(value, walk)
+def text(context: TextContext) -> Shape:
+    return lambda value, walk: walk.edit(value, context) if isinstance(value, str) else scanned(value, walk)
 
 
 def fields(**shapes: Shape) -> Shape:

@@ -6,7 +6,7 @@ from typing import Any
 
 from coatcheck.errors import Refusal
 from coatcheck.shield.shield import Shield
-from coatcheck.shield.text_context import PLAIN, Edit, Spot
+from coatcheck.shield.text_context import PLAIN, Edit, TextContext
 
 MAX_DEPTH = 64
 
@@ -26,13 +26,15 @@ class Walk:
         """A walk through what a model or a tool wrote."""
         if self._returned is None:
             edit = self.edit
-            self._returned = lambda text, spot: edit(text, _as_returned(spot))
+            self._returned = lambda text, context: edit(text, _as_returned(context))
         return Walk(self._returned, self.shield, self.depth)
 
     def without_names(self) -> "Walk":
-        return Walk(lambda text, spot: self.edit(text, spot._replace(names=False)), self.shield, self.depth)
+        return Walk(lambda text, context: self.edit(text, context._replace(names=False)), self.shield, self.depth)
 
-    def object(self, value: dict[str, Any], item: Callable[[str, Any], Any], keys: Spot = PLAIN) -> dict[str, Any]:
+    def object(
+        self, value: dict[str, Any], item: Callable[[str, Any], Any], keys: TextContext = PLAIN
+    ) -> dict[str, Any]:
         """A copy with its keys edited, and `item` applied to each key and value."""
         copy = {self.edit(key, keys): item(key, inner) for key, inner in value.items()}
         if len(copy) < len(value):
@@ -45,8 +47,8 @@ Shape = Callable[[Any, Walk], Any]
 
 
 @lru_cache(maxsize=256)
-def _as_returned(spot: Spot) -> Spot:
-    return spot._replace(returned=True)
+def _as_returned(context: TextContext) -> TextContext:
+    return context._replace(returned=True)
 
 
 def check_depth(depth: int) -> None:

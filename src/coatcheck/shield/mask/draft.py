@@ -10,11 +10,11 @@ from coatcheck.errors import Refusal
 from coatcheck.shield.handles import Claim, Handle, category_of
 from coatcheck.shield.mask.propagation import Carried, spread
 from coatcheck.shield.mask.repeated_fields import with_repeated_fields
-from coatcheck.shield.mask.scanned_text import Reading, read_again, read_knowing
+from coatcheck.shield.mask.scanned_text import ScannedText, read_again, read_knowing
 from coatcheck.shield.mask.writer import Writer, check_count, written_length
 from coatcheck.shield.offsets import Swap
 from coatcheck.shield.shield import Shield
-from coatcheck.shield.text_context import Edit, Passage, Spot
+from coatcheck.shield.text_context import Edit, Passage, TextContext
 
 MAX_UNKNOWN_HANDLES = 10
 
@@ -55,8 +55,8 @@ class Draft:
         self._passages: dict[Passage, str] = {}
         self._rewrite(self._note)
         # A lone string is seldom seen again. A chat's turns, its system text and its tools come with every request.
-        read = read_again if len(self._passages) > 1 else Reading
-        self._readings = [read(shield, text, spot) for text, spot in self._passages]
+        read = read_again if len(self._passages) > 1 else ScannedText
+        self._readings = [read(shield, text, context) for text, context in self._passages]
         self.restorable = {id for reading in self._readings for id in reading.carried}
         """The handles that a reply may be restored with, if the tenant has them."""
         self.carried = self.restorable.union([id for reading in self._readings for id in reading.ascii_handles])
@@ -64,12 +64,12 @@ class Draft:
         check_count(len(self.carried))
         self.doubtful: list[str] = []
         """Signed text with clear values in it. The provider may have made them up; nobody else may send them."""
-        if any(spot.signed for _, spot in self._passages):
+        if any(context.signed for _, context in self._passages):
             found = zip(self._readings, self._findings(self._readings, []), strict=True)
-            self.doubtful = [reading.text for reading, findings in found if findings and reading.spot.signed]
+            self.doubtful = [reading.text for reading, findings in found if findings and reading.context.signed]
 
-    def _note(self, text: str, spot: Spot) -> str:
-        self._passages[text, spot] = text
+    def _note(self, text: str, context: TextContext) -> str:
+        self._passages[text, context] = text
         return text
 
     def new_identifiers(self) -> set[str]:
@@ -77,7 +77,7 @@ class Draft:
         return {
             reading.text
             for reading in self._readings
-            if reading.spot.learn
+            if reading.context.learn
             and reading.findings == [Finding(0, len(reading.text), Category.FIELD)]
             and reading.text not in self._shield.identifiers
         }
@@ -103,14 +103,14 @@ class Draft:
         written = self._passages.copy()
         changes: dict[str, dict[str, list[Finding]]] = {}
         for passage, reading, found in zip(self._passages, readings, findings, strict=True):
-            if found and not reading.spot.signed:
+            if found and not reading.context.signed:
                 written[passage] = masked = writer.write(reading, found)
                 changes.setdefault(reading.text, {})[masked] = found
-        body = self._rewrite(lambda text, spot: written[text, spot])
+        body = self._rewrite(lambda text, context: written[text, context])
         claims = list(writer.claims.values())
         return Masked(body, claims, list(carried), writer.counts, self._shield.policy.locale, changes)
 
-    def _findings(self, readings: list[Reading], carried: Carried) -> list[list[Finding]]:
+    def _findings(self, readings: list[ScannedText], carried: Carried) -> list[list[Finding]]:
         if (len(readings) > 1 and any(reading.findings for reading in readings)) or (readings and carried):
             return spread(self._shield, readings, carried)
         return [reading.findings for reading in readings]
@@ -120,14 +120,14 @@ def _minding_answers(edit: Edit) -> Edit:
     """A secret may be a message of its own, after the one that asks for it."""
     question = ""
 
-    def minding(text: str, spot: Spot) -> str:
+    def minding(text: str, context: TextContext) -> str:
         nonlocal question
-        is_from_user = not (spot.narrow or spot.returned)
-        if is_from_user and not spot.label and is_secret_answer(question, text):
-            spot = spot._replace(answers=True)
+        is_from_user = not (context.narrow or context.returned)
+        if is_from_user and not context.label and is_secret_answer(question, text):
+            context = context._replace(answers=True)
         # A speaker's name or a setting may stand between the two.
         if is_from_user or " " in text or text.endswith((":", "?")):
             question = text
-        return edit(text, spot)
+        return edit(text, context)
 
     return minding

@@ -12,11 +12,11 @@ from itertools import chain
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.repeats import Echoes, spellings_of
-from coatcheck.detect.text.normalizing import Plain
+from coatcheck.detect.repeats import Repeats, spellings_of
+from coatcheck.detect.text.normalizing import NormalizedText
 from coatcheck.shield.cache import Recent
-from coatcheck.shield.mask.restored_values import Returning, Value, drop_run_ons, meanings_of, telling
-from coatcheck.shield.mask.scanned_text import Reading
+from coatcheck.shield.mask.restored_values import RestoredValues, Value, drop_run_ons, meanings_of, telling
+from coatcheck.shield.mask.scanned_text import ScannedText
 from coatcheck.shield.shield import Shield
 
 Carried = list[tuple[str, Category]]
@@ -30,7 +30,7 @@ _SHORT = 8_000
 
 @dataclass(slots=True, eq=False)
 class _String:
-    reading: Reading
+    reading: ScannedText
     echoes: _Echoes
     """What it gives away."""
     echoed: list[Finding] | None = None
@@ -44,22 +44,22 @@ class _String:
     @property
     def plain(self) -> bytes:
         if self._plain is None:
-            self._plain = _encoded(Plain(self.reading.as_read).text)
+            self._plain = _encoded(NormalizedText(self.reading.as_read).text)
         return self._plain
 
 
 @dataclass(slots=True)
 class _Request:
-    strings: dict[Reading, _String] = field(default_factory=dict)
+    strings: dict[ScannedText, _String] = field(default_factory=dict)
     echoes: Set[tuple[str, Hashable]] = frozenset()
     meanings: Set[tuple[str, Hashable]] = frozenset()
 
 
 # Each under the last string that it brought along, which the chat's next turn will hold too.
-_EARLIER = Recent[Reading, _Request](24 * 2**20)
+_EARLIER = Recent[ScannedText, _Request](24 * 2**20)
 
 
-def spread(shield: Shield, readings: list[Reading], carried: Carried) -> list[list[Finding]]:
+def spread(shield: Shield, readings: list[ScannedText], carried: Carried) -> list[list[Finding]]:
     """The findings of each reading, in the light of the others and of the values behind carried handles."""
     key, request = _EARLIER.take(reversed(readings)) or (readings[0], _Request())
     earlier = request.strings
@@ -72,13 +72,13 @@ def spread(shield: Shield, readings: list[Reading], carried: Carried) -> list[li
     return [string.final or string.echoed or [] for string in strings]
 
 
-def _string(reading: Reading) -> _String:
-    text, spot = reading.as_read, reading.spot
+def _string(reading: ScannedText) -> _String:
+    text, context = reading.as_read, reading.context
     # Of a record's fields only people spread from here. `repeated_fields` looks for the others.
     values = (
         (text[start:end], category)
         for start, end, category, _ in reading.findings
-        if not spot.signed and (category is Category.PERSON or not spot.whole)
+        if not context.signed and (category is Category.PERSON or not context.whole)
     )
     return _String(reading, _echoes_of(values))
 
@@ -87,7 +87,7 @@ def _echoes_of(values: Iterable[tuple[str, Category]]) -> _Echoes:
     return {
         (spelling, category): value
         for value, category in dict.fromkeys(values)
-        for spelling in spellings_of(Plain(value).text, category)
+        for spelling in spellings_of(NormalizedText(value).text, category)
     }
 
 
@@ -102,18 +102,18 @@ def _find_echoes(shield: Shield, request: _Request, strings: list[_String], carr
     due = [string for string in strings if string.echoed is None]
     for string in due:
         string.echoed, string.restorable, string.final = string.reading.findings, None, None
-    due = [string for string in due if not string.reading.spot.whole and len(string.echoes) < len(echoes)]
+    due = [string for string in due if not string.reading.context.whole and len(string.echoes) < len(echoes)]
     may_stand = _may_stand_in(due)
     clues = [clue for clue in echoes if may_stand(clue[0])]
     if not clues or not (due := _with_foreign_clues(due, clues)):
         return
     # Sorted, so that the order of the strings has no say in which category a spelling gets.
     values = sorted({(clue[1], echoes[clue]) for clue in clues})
-    search = Echoes((Plain(value).text, category) for category, value in values)
+    search = Repeats((NormalizedText(value).text, category) for category, value in values)
     for string in due:
-        own, spot = string.reading.findings, string.reading.spot
-        wider = shield.detector.with_echoes(string.reading.as_read, [] if spot.signed else own, search)
-        string.echoed = wider or own if spot.names else _without_new_names(wider, own)
+        own, context = string.reading.findings, string.reading.context
+        wider = shield.detector.with_echoes(string.reading.as_read, [] if context.signed else own, search)
+        string.echoed = wider or own if context.names else _without_new_names(wider, own)
 
 
 def _with_foreign_clues(strings: list[_String], clues: list[tuple[str, Category]]) -> list[_String]:
@@ -138,7 +138,7 @@ def _without_new_names(wider: list[Finding], own: list[Finding]) -> list[Finding
 
 
 def _find_returned(shield: Shield, request: _Request, strings: list[_String], carried: Carried) -> None:
-    returned = [string for string in strings if string.reading.spot.returned and not string.reading.spot.whole]
+    returned = [string for string in strings if string.reading.context.returned and not string.reading.context.whole]
     if not returned:
         return
     for string in strings:
@@ -146,7 +146,7 @@ def _find_returned(shield: Shield, request: _Request, strings: list[_String], ca
             string.restorable = telling(_restorable(shield, string))
     behind_handles = telling(_with_owner(shield, *pair) for pair in carried)
     meanings = meanings_of(chain(*(string.restorable or () for string in strings), behind_handles))
-    given = (value for string in strings if not string.reading.spot.returned for value in string.restorable or ())
+    given = (value for string in strings if not string.reading.context.returned for value in string.restorable or ())
     drop_run_ons(meanings, chain(given, behind_handles))
     for string in _touched([s for s in returned if s.final is not None], request.meanings, meanings.items()):
         string.final = None
@@ -154,14 +154,14 @@ def _find_returned(shield: Shield, request: _Request, strings: list[_String], ca
 
     due = [string for string in returned if string.final is None]
     may_stand = _may_stand_in(due)
-    returning = Returning({value: meaning for value, meaning in meanings.items() if may_stand(value)})
+    returning = RestoredValues({value: meaning for value, meaning in meanings.items() if may_stand(value)})
     for string in due:
         string.final = returning.added_to(string.reading.as_read, string.echoed or [])
 
 
 def _restorable(shield: Shield, string: _String) -> Iterator[Value]:
-    spot = string.reading.spot
-    for start, end, category, person_id in () if spot.signed or spot.narrow else string.echoed or ():
+    context = string.reading.context
+    for start, end, category, person_id in () if context.signed or context.narrow else string.echoed or ():
         yield string.reading.as_read[start:end], category, person_id
         if person_id and (current := shield.directory.current(person_id, category)):
             yield current, category, person_id

@@ -8,11 +8,11 @@ from coatcheck.detect.merge import around_handles, merge
 from coatcheck.detect.names.lexicon import Kind, listed_kind
 from coatcheck.detect.tenant.identifiers import is_filler
 from coatcheck.detect.tenant.terms import Terms
-from coatcheck.detect.text.normalizing import Plain
+from coatcheck.detect.text.normalizing import NormalizedText
 from coatcheck.detect.text.words import Words, is_ordinary, spellings
 from coatcheck.detect.values.amounts import Amounts, amount_of
 from coatcheck.shield.mask.restored_values import TRIVIAL
-from coatcheck.shield.mask.scanned_text import Reading
+from coatcheck.shield.mask.scanned_text import ScannedText
 
 _Value = tuple[str, Category]
 
@@ -26,11 +26,11 @@ _MOST_WORDS = 12
 _SHORTEST, _SHORTEST_NUMBER = 3, 4
 
 
-def with_repeated_fields(readings: list[Reading], findings: list[list[Finding]]) -> list[list[Finding]]:
+def with_repeated_fields(readings: list[ScannedText], findings: list[list[Finding]]) -> list[list[Finding]]:
     """Each reading's `findings`, and the places where it repeats one of the request's fields."""
     if not (values := _field_values(readings)):
         return findings
-    texts = {at: Plain(reading.as_read) for at, reading in enumerate(readings) if not reading.spot.whole}
+    texts = {at: NormalizedText(reading.as_read) for at, reading in enumerate(readings) if not reading.context.whole}
     amounts, all_terms = _searches_for(values, _words_in(texts))
     findings = findings.copy()
     for at, plain in texts.items():
@@ -43,20 +43,21 @@ def with_repeated_fields(readings: list[Reading], findings: list[list[Finding]])
     return findings
 
 
-def _field_values(readings: list[Reading]) -> list[_Value]:
+def _field_values(readings: list[ScannedText]) -> list[_Value]:
     """Sorted, so that the order of the fields has no say. Names, and secrets inside a field, are found as echoes."""
     return sorted(
         {
             (reading.text[start:end], category)
             for reading in readings
-            if reading.spot.whole and not reading.spot.narrow
+            if reading.context.whole and not reading.context.narrow
             for start, end, category, _ in reading.findings
-            if category is not Category.PERSON and (category is not Category.SECRET or reading.spot.whole is category)
+            if category is not Category.PERSON
+            and (category is not Category.SECRET or reading.context.whole is category)
         }
     )
 
 
-def _words_in(texts: dict[int, Plain]) -> set[str]:
+def _words_in(texts: dict[int, NormalizedText]) -> set[str]:
     found: set[str] = set()
     for plain in texts.values():
         words = Words(plain.text)
@@ -68,7 +69,7 @@ def _searches_for(values: list[_Value], words_in_texts: set[str]) -> tuple[Amoun
     """Most values stand nowhere else, and a look at their words spares indexing them."""
     amounts, terms = Amounts(), dict[Category, Terms]()
     for written, category in values:
-        value = Plain(written).text
+        value = NormalizedText(written).text
         if category in (Category.SECRET, Category.FIELD) and (amount := amount_of(value)):
             amounts.add(amount, category)
             if not any(map(str.isalpha, value)):  # "ABC 123" may be a code as well

@@ -13,7 +13,7 @@ from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.merge import around_handles, blanked, merge
 from coatcheck.detect.names.lexicon import listed_kind
 from coatcheck.detect.repeats import stands_alone
-from coatcheck.detect.text.normalizing import BLANK, Plain
+from coatcheck.detect.text.normalizing import BLANK, NormalizedText
 
 Value = tuple[str, Category, str | None]
 Meanings = dict[str, tuple[Category, str | None]]
@@ -34,7 +34,7 @@ def telling(values: Iterable[Value]) -> list[Value]:
         (value, category, person_id)
         for written, category, person_id in dict.fromkeys(values)
         if category is not Category.SECRET
-        and len(value := Plain(written).text) > (3 if value.isdigit() else 1 if value.isupper() else 2)
+        and len(value := NormalizedText(written).text) > (3 if value.isdigit() else 1 if value.isupper() else 2)
         and value.lower() not in TRIVIAL
     ]
 
@@ -65,13 +65,13 @@ def _may_run_on(category: Category, person_id: str | None) -> bool:
     return category in (Category.PERSON, Category.TERM) and not person_id
 
 
-class Returning:
+class RestoredValues:
     def __init__(self, meanings: Meanings) -> None:
         self._meanings = list(meanings.values())
         self._search = AhoCorasick(meanings, MatchKind.LeftmostLongest, implementation=Implementation.NoncontiguousNFA)
 
     def added_to(self, text: str, findings: list[Finding]) -> list[Finding]:
-        plain = Plain(text)
+        plain = NormalizedText(text)
         seen = plain.text
         again = [
             Finding(start, end, *self._meanings[index])

@@ -7,7 +7,7 @@ from coatcheck.detect.text.canonical import canonical, readable
 from coatcheck.detect.text.handle_form import HASH_DIGITS, WITHHELD
 from coatcheck.errors import Refusal
 from coatcheck.shield.handles import NARROW_WITHHELD, Claim, Handle, person_identity, spell
-from coatcheck.shield.mask.scanned_text import Reading, Written
+from coatcheck.shield.mask.scanned_text import ScannedText, Written
 from coatcheck.shield.shield import Shield
 
 MAX_HANDLES = 50_000
@@ -23,7 +23,7 @@ class Writer:
         self.claims: dict[Handle, Claim] = {}
         self.counts: dict[str, int] = {}
 
-    def write(self, reading: Reading, findings: list[Finding]) -> str:
+    def write(self, reading: ScannedText, findings: list[Finding]) -> str:
         written = reading.written
         if self._taken:
             written = self._written(reading, findings)
@@ -38,8 +38,8 @@ class Writer:
             self.counts[finding.category] = self.counts.get(finding.category, 0) + 1
         return written.text
 
-    def _written(self, reading: Reading, findings: list[Finding]) -> Written:
-        text, narrow, locale = reading.text, reading.spot.narrow, self._shield.policy.locale
+    def _written(self, reading: ScannedText, findings: list[Finding]) -> Written:
+        text, narrow, locale = reading.text, reading.context.narrow, self._shield.policy.locale
         pieces: list[str] = []
         claims: dict[Claim, None] = {}
         done = 0

@@ -14,7 +14,7 @@ _FORM_UNDER_WAY = regex.compile(f"(?:{ANY_FORM.pattern})\ud800", ANY_FORM.flags)
 _HEX = re.compile("[0-9a-fA-F]+")
 
 
-class Holder:
+class StreamBuffer:
     """One channel of a stream: one choice's text, or one tool call's arguments."""
 
     def __init__(self, hashes: Collection[str]) -> None:
