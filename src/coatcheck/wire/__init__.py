@@ -1,1 +1,0 @@
-"""Envelopes, and where each provider dialect keeps its text. No I/O."""
