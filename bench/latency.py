@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from bench.rig import chat, envelope, p50, p99, paced, report
 from coatcheck import Client
-from coatcheck.kafka.reader import reading
+from coatcheck.kafka.consuming.reader import reading
 
 RATE = 100
 

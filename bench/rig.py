@@ -16,7 +16,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from coatcheck.kafka.cluster.topics import apply_topics, topic_specs
 from coatcheck.kafka.connection import connected
-from coatcheck.kafka.reader import reading
+from coatcheck.kafka.consuming.reader import reading
 from coatcheck.local.ports import free_port, is_free
 from coatcheck.local.process import Child
 from coatcheck.local.stack import LocalStack

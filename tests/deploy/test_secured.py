@@ -15,7 +15,7 @@ from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.cluster.acls import apply_acls
 from coatcheck.kafka.cluster.topics import apply_topics
 from coatcheck.kafka.connection import connected
-from coatcheck.kafka.reader import history
+from coatcheck.kafka.consuming.reader import history
 from coatcheck.messages import topics
 from coatcheck.messages.topics import group_of
 from coatcheck.operations.audit_trail import audit_trail

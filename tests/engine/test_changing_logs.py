@@ -14,9 +14,9 @@ import pytest
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic, RecordsToDelete
 
-from coatcheck.engine.groups import GroupState, group_states
+from coatcheck.engine.group.state import GroupState, group_states
 from coatcheck.kafka.connection import connected
-from coatcheck.kafka.reader import history
+from coatcheck.kafka.consuming.reader import history
 from coatcheck.local.ports import free_port
 from coatcheck.local.process import Child
 from tests.support.pipeline import unique, until

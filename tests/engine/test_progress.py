@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coatcheck.engine.backlog import CHUNK_RECORDS, Backlog, Record
-from coatcheck.engine.notes import Note, Report
-from coatcheck.engine.offsets import Offsets
-from coatcheck.engine.progress import Progress
+from coatcheck.engine.progress.notes import Note, Report
+from coatcheck.engine.progress.offsets import Offsets
+from coatcheck.engine.progress.partition import Progress
 
 
 def successor(progress, **options):

@@ -10,7 +10,7 @@ from aiokafka.partitioner import DefaultPartitioner
 from coatcheck import StreamFailed
 from coatcheck.client import stream as streams
 from coatcheck.kafka.cluster.topics import topic_specs
-from coatcheck.kafka.reader import history
+from coatcheck.kafka.consuming.reader import history
 from tests.support.pipeline import said, unique, until
 from tests.support.provider import DONE, Gate, Pause, chunk, in_turn, streaming
 

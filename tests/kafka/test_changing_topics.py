@@ -7,8 +7,8 @@ import random
 from contextlib import asynccontextmanager
 
 from coatcheck import Client
-from coatcheck.kafka.outbox import TOO_LARGE, Message, Outbox
-from coatcheck.kafka.reader import history, reading
+from coatcheck.kafka.consuming.reader import history, reading
+from coatcheck.kafka.producing.outbox import TOO_LARGE, Message, Outbox
 from coatcheck.messages.envelope import CORRELATION_HEADER, Caller, response
 from coatcheck.messages.topics import REQUESTS, RESPONSES
 from coatcheck.settings import Settings

@@ -12,8 +12,8 @@ from aiokafka import AIOKafkaConsumer
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.connection import connected
-from coatcheck.kafka.outbox import Message, Outbox
-from coatcheck.kafka.reader import reading
+from coatcheck.kafka.consuming.reader import reading
+from coatcheck.kafka.producing.outbox import Message, Outbox
 from coatcheck.settings import KafkaSettings
 
 TOPIC = "ai.test"

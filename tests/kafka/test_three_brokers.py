@@ -4,8 +4,8 @@ import asyncio
 
 from coatcheck.kafka.cluster.diagnosis import diagnose
 from coatcheck.kafka.cluster.topics import apply_topics
-from coatcheck.kafka.outbox import Message, Outbox
-from coatcheck.kafka.reader import history, reading
+from coatcheck.kafka.consuming.reader import history, reading
+from coatcheck.kafka.producing.outbox import Message, Outbox
 from coatcheck.messages import topics
 from coatcheck.settings import KafkaSettings
 from tests.support.cluster import Cluster

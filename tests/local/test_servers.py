@@ -7,7 +7,7 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from coatcheck.errors import CoatcheckError
-from coatcheck.kafka.reader import history
+from coatcheck.kafka.consuming.reader import history
 from coatcheck.local.servers import Kafka, Redis
 from coatcheck.settings import KafkaSettings
 from tests.support.pipeline import until

@@ -13,7 +13,7 @@ from aiokafka import AIOKafkaProducer
 
 from coatcheck.agents import STAGES
 from coatcheck.kafka.connection import connected
-from coatcheck.kafka.reader import history, reading
+from coatcheck.kafka.consuming.reader import history, reading
 from coatcheck.local.ports import free_port
 from coatcheck.local.workers import Worker
 

@@ -80,7 +80,7 @@ async def replay(
     dry_run: DryRun = False,
 ) -> None:
     """Run jobs from ai.reembed again, under today's policy. A document that is up to date costs nothing."""
-    from coatcheck.kafka.outbox import Outbox
+    from coatcheck.kafka.producing.outbox import Outbox
     from coatcheck.memory.fan_out import send_jobs
     from coatcheck.operations.rebuild_costs import flattened, slots_in_topic
     from coatcheck.settings import load_settings

@@ -16,8 +16,8 @@ from aiokafka.errors import KafkaError
 
 from coatcheck.client.stream import Inbox, NoResponse, Stream, next_answer
 from coatcheck.errors import CoatcheckError, Refusal
-from coatcheck.kafka.outbox import TOO_LARGE, Delivery, Message, Outbox
-from coatcheck.kafka.reader import reading
+from coatcheck.kafka.consuming.reader import reading
+from coatcheck.kafka.producing.outbox import TOO_LARGE, Delivery, Message, Outbox
 from coatcheck.messages import topics
 from coatcheck.messages.envelope import (
     CORRELATION_HEADER,

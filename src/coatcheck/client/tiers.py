@@ -9,8 +9,8 @@ import orjson
 from aiokafka.errors import KafkaError
 
 from coatcheck.errors import CoatcheckError, Refusal
-from coatcheck.kafka.outbox import Message, Outbox
-from coatcheck.kafka.reader import reading
+from coatcheck.kafka.consuming.reader import reading
+from coatcheck.kafka.producing.outbox import Message, Outbox
 from coatcheck.messages import topics
 from coatcheck.messages.changes import Confirmation, TierChange
 from coatcheck.messages.envelope import Response, parse_message, parse_object

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from itertools import islice
 
-from coatcheck.engine.progress import Progress
+from coatcheck.engine.progress.partition import Progress
 from coatcheck.messages.envelope import CORRELATION_HEADER, Headers
 
 CHUNK_RECORDS = 128

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from coatcheck.engine.backlog import Record
 from coatcheck.errors import CoatcheckError, Refusal
-from coatcheck.kafka.outbox import Delivery, Message, Outbox
+from coatcheck.kafka.producing.outbox import Delivery, Message, Outbox
 from coatcheck.messages.topics import DEAD_LETTERS
 
 Work = Callable[["Chunk"], Awaitable[None]]

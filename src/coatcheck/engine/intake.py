@@ -10,12 +10,12 @@ from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRa
 
 from coatcheck.engine.backlog import Backlog, Record
 from coatcheck.engine.chunk import Abandoned, Stage
-from coatcheck.engine.commits import Commits
+from coatcheck.engine.group.commits import Commits
+from coatcheck.engine.group.membership import Membership
 from coatcheck.engine.log_watch import LogWatch
 from coatcheck.engine.lookup import Lookup
-from coatcheck.engine.membership import Membership
-from coatcheck.engine.notes import Bookmark, Note
-from coatcheck.engine.progress import Progress
+from coatcheck.engine.progress.notes import Bookmark, Note
+from coatcheck.engine.progress.partition import Progress
 from coatcheck.settings import KafkaSettings
 
 COMMIT_INTERVAL = 0.2

@@ -10,12 +10,12 @@ from aiokafka.errors import KafkaError
 
 from coatcheck import metrics
 from coatcheck.engine.chunk import Stage
+from coatcheck.engine.group.membership import Membership
 from coatcheck.engine.lookup import Extent, Lookup
-from coatcheck.engine.losses import note_removal, note_rewind
-from coatcheck.engine.membership import Membership
-from coatcheck.engine.notes import Bookmark
-from coatcheck.engine.offsets import BEYOND_ALL
-from coatcheck.engine.progress import Progress
+from coatcheck.engine.progress.losses import note_removal, note_rewind
+from coatcheck.engine.progress.notes import Bookmark
+from coatcheck.engine.progress.offsets import BEYOND_ALL
+from coatcheck.engine.progress.partition import Progress
 
 _INTERVAL = 2
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
-from coatcheck.engine.notes import Bookmark
+from coatcheck.engine.progress.notes import Bookmark
 from coatcheck.kafka.connection import connected
 from coatcheck.settings import KafkaSettings
 

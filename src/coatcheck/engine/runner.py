@@ -11,7 +11,7 @@ from coatcheck.engine.backlog import CHUNK_BYTES, Record
 from coatcheck.engine.chunk import CURRENT, Abandoned, Chunk, Stage, Work
 from coatcheck.engine.intake import Intake
 from coatcheck.errors import Refusal
-from coatcheck.kafka.outbox import TOO_LARGE, Outbox
+from coatcheck.kafka.producing.outbox import TOO_LARGE, Outbox
 from coatcheck.messages.topics import REQUESTS
 
 _STUCK_AFTER = 120

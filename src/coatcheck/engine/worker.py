@@ -10,15 +10,15 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer
 
 from coatcheck.engine.chunk import Stage
-from coatcheck.engine.commits import Commits
 from coatcheck.engine.faust_app import faust_app
+from coatcheck.engine.group.commits import Commits
 from coatcheck.engine.health import Dependency, serving_health
 from coatcheck.engine.intake import Intake, consumer_options
 from coatcheck.engine.lookup import Lookup
 from coatcheck.engine.runner import Runner
 from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.connection import connected
-from coatcheck.kafka.outbox import Outbox
+from coatcheck.kafka.producing.outbox import Outbox
 from coatcheck.messages.topics import group_of
 from coatcheck.settings import Settings
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from coatcheck import metrics
 from coatcheck.batching import batched
 from coatcheck.errors import CoatcheckError
-from coatcheck.kafka.outbox import Message, Outbox
+from coatcheck.kafka.producing.outbox import Message, Outbox
 from coatcheck.messages import topics
 from coatcheck.messages.memory import ReembedJob
 from coatcheck.store.errors import CommandFailed, StoreError

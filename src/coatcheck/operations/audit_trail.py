@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pydantic import ValidationError
 
-from coatcheck.kafka.reader import history
+from coatcheck.kafka.consuming.reader import history
 from coatcheck.messages import topics
 from coatcheck.messages.audit import AuditEvent
 from coatcheck.settings import KafkaSettings

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from coatcheck.kafka.reader import history
+from coatcheck.kafka.consuming.reader import history
 from coatcheck.messages import topics
 from coatcheck.messages.dead_letter import DeadLetter
 from coatcheck.settings import KafkaSettings

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from coatcheck.agents.reembed import calls_for, plan
 from coatcheck.errors import Refusal
-from coatcheck.kafka.reader import history
+from coatcheck.kafka.consuming.reader import history
 from coatcheck.memory.fan_out import jobs_of
 from coatcheck.messages import topics
 from coatcheck.messages.memory import ReembedJob

@@ -13,8 +13,8 @@ import orjson
 
 from coatcheck.engine.backlog import CHUNK_BYTES, CHUNK_RECORDS
 from coatcheck.errors import Refusal
-from coatcheck.kafka.outbox import Delivery, Message, Outbox
-from coatcheck.kafka.reader import history
+from coatcheck.kafka.consuming.reader import history
+from coatcheck.kafka.producing.outbox import Delivery, Message, Outbox
 from coatcheck.messages import topics
 from coatcheck.messages.audit import AuditEvent
 from coatcheck.messages.dead_letter import Contents, DeadLetter, replayed_place

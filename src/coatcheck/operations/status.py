@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from aiokafka.errors import KafkaError
 
-from coatcheck.engine.groups import GroupState, group_states
+from coatcheck.engine.group.state import GroupState, group_states
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.kafka.cluster.diagnosis import diagnose
 from coatcheck.messages import topics

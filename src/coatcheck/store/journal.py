@@ -12,8 +12,8 @@ from aiokafka.errors import KafkaError, UnknownTopicOrPartitionError
 from pydantic import TypeAdapter, ValidationError
 
 from coatcheck.errors import CoatcheckError
-from coatcheck.kafka.outbox import Message, Outbox
-from coatcheck.kafka.tail import Offsets, Tail
+from coatcheck.kafka.consuming.tail import Offsets, Tail
+from coatcheck.kafka.producing.outbox import Message, Outbox
 from coatcheck.messages import topics
 from coatcheck.messages.erasures import Erasure
 from coatcheck.settings import KafkaSettings

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from coatcheck.kafka.outbox import Message, Outbox
+from coatcheck.kafka.producing.outbox import Message, Outbox
 from coatcheck.store.errors import StoreError
 from coatcheck.store.store import Store
 

@@ -11,7 +11,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewPartitions
 
 from coatcheck.kafka.cluster.topics import apply_topics
 from coatcheck.kafka.connection import connected
-from coatcheck.kafka.outbox import Message
+from coatcheck.kafka.producing.outbox import Message
 from tests.support.backups import back_up, restore
 from tests.support.pipeline import until
 from tests.support.replicas import command

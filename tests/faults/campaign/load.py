@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from coatcheck.kafka.outbox import Message
+from coatcheck.kafka.producing.outbox import Message
 
 _LETTERS = str.maketrans("0123456789", "aeioulmnrs")
 _DOCUMENTS_PER_TENANT = 40

@@ -15,8 +15,8 @@ from aiokafka.errors import KafkaError
 from coatcheck import Client, CoatcheckError
 from coatcheck.client.tiers import change_tier
 from coatcheck.kafka.connection import connected
-from coatcheck.kafka.outbox import Outbox
-from coatcheck.kafka.reader import history, reading
+from coatcheck.kafka.consuming.reader import history, reading
+from coatcheck.kafka.producing.outbox import Outbox
 from coatcheck.local.ports import free_port, is_free
 from coatcheck.local.process import Child
 from coatcheck.shield.policy.changes import Change

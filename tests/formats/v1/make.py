@@ -7,8 +7,9 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from coatcheck.local.stack import LocalStack
 from coatcheck.shield.changes import Change
+
+from coatcheck.local.stack import LocalStack
 from coatcheck.store.store import Store
 from tests.support.memory import Embedder
 from tests.support.pipeline import Wire, Workers, run_cli, until

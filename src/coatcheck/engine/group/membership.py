@@ -7,12 +7,12 @@ from contextlib import suppress
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError
 
-from coatcheck.engine.commits import Commit, Commits, Member
-from coatcheck.engine.handover import Handover
+from coatcheck.engine.group.commits import Commit, Commits, Member
+from coatcheck.engine.group.handover import Handover
 from coatcheck.engine.lookup import Lookup
-from coatcheck.engine.losses import note_rewind
-from coatcheck.engine.notes import Note
-from coatcheck.engine.progress import Progress
+from coatcheck.engine.progress.losses import note_rewind
+from coatcheck.engine.progress.notes import Note
+from coatcheck.engine.progress.partition import Progress
 from coatcheck.messages.topics import group_of
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from aiokafka.errors import KafkaError
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.connection import connected
-from coatcheck.kafka.follower import Follower
+from coatcheck.kafka.consuming.follower import Follower
 from coatcheck.messages.topics import RESPONSES
 from coatcheck.settings import KafkaSettings
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count
 
-from coatcheck.engine.notes import Bookmark, Note, Report
-from coatcheck.engine.offsets import Offsets
+from coatcheck.engine.progress.notes import Bookmark, Note, Report
+from coatcheck.engine.progress.offsets import Offsets
 
 _MAX_SUSPECTS = 8
 _STARTS_BEFORE_CARE = 4

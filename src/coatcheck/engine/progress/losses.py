@@ -5,7 +5,7 @@ import logging
 from aiokafka import TopicPartition
 
 from coatcheck import metrics
-from coatcheck.engine.progress import Progress
+from coatcheck.engine.progress.partition import Progress
 
 log = logging.getLogger(__name__)
 

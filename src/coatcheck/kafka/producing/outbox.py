@@ -13,7 +13,7 @@ from aiokafka.errors import KafkaError
 from coatcheck.errors import Refusal
 from coatcheck.kafka.connection import connected
 from coatcheck.kafka.metadata import PAUSE, describe_topics
-from coatcheck.kafka.producer import TOO_LARGE, Message, Producer
+from coatcheck.kafka.producing.producer import TOO_LARGE, Message, Producer
 from coatcheck.settings import KafkaSettings
 
 __all__ = ["MAX_MESSAGE_BYTES", "TOO_LARGE", "Delivery", "Message", "Outbox"]

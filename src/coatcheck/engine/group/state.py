@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from aiokafka.errors import KafkaError
 
-from coatcheck.engine.commits import Commits
-from coatcheck.engine.handover import Handover
+from coatcheck.engine.group.commits import Commits
+from coatcheck.engine.group.handover import Handover
 from coatcheck.engine.lookup import Lookup
 from coatcheck.messages.topics import group_of
 from coatcheck.settings import KafkaSettings

@@ -15,9 +15,9 @@ from contextlib import suppress
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
-from coatcheck.engine.commits import Commit, Commits, Member
-from coatcheck.engine.notes import Note, Report
-from coatcheck.engine.progress import Progress
+from coatcheck.engine.group.commits import Commit, Commits, Member
+from coatcheck.engine.progress.notes import Note, Report
+from coatcheck.engine.progress.partition import Progress
 
 _INTERVAL = 0.2
 _NO_OFFSET = -1

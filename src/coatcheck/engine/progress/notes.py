@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel, ValidationError
 
-from coatcheck.engine.offsets import Offsets
+from coatcheck.engine.progress.offsets import Offsets
 
 _MOST_CHARACTERS = 4096
 """Kafka's default `offset.metadata.max.bytes`."""

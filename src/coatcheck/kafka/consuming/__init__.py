@@ -1,0 +1,1 @@
+"""Reading topics outside any consumer group."""

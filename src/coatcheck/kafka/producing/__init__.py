@@ -1,0 +1,1 @@
+"""Writing to topics, and learning whether each message has arrived."""
