@@ -15,7 +15,7 @@ from coatcheck import Client
 from coatcheck.kafka.cluster.topics import topic_specs
 from coatcheck.messages.envelope import MAX_REQUEST_BYTES
 from coatcheck.shield.policy.changes import Change
-from coatcheck.store.connection import key
+from coatcheck.store.redis.names import key
 
 STAGES = ("mask", "provider", "unmask")
 

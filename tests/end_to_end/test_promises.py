@@ -12,7 +12,7 @@ from coatcheck import Client
 from coatcheck.kafka.cluster.topics import topic_specs
 from coatcheck.messages.envelope import MAX_REQUEST_BYTES
 from coatcheck.shield.shield import Shield
-from coatcheck.store.connection import key
+from coatcheck.store.redis.names import key
 from tests.support.core import mask
 from tests.support.pipeline import said, unique, until
 from tests.support.provider import completion

@@ -4,7 +4,7 @@ import urllib.request
 import pytest
 
 from coatcheck.shield.policy.changes import Change
-from coatcheck.store.connection import key
+from coatcheck.store.redis.names import key
 from tests.support.pipeline import said, unique, until
 
 MAREN = {

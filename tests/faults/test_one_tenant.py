@@ -4,7 +4,7 @@ import asyncio
 import secrets
 
 from coatcheck.shield.policy.changes import Change
-from coatcheck.store.connection import key
+from coatcheck.store.redis.names import key
 from tests.support.pipeline import run_cli, said, unique, until
 
 MAIL = "Write to maren@example.org"

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from coatcheck.store.connection import key
+from coatcheck.store.redis.names import key
 from dashboards.build import DIRECTORY
 from tests.support.memory import mail
 from tests.support.pipeline import said

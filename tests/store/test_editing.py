@@ -5,8 +5,8 @@ import pytest
 
 from coatcheck.errors import Refusal
 from coatcheck.shield.policy.changes import Change
-from coatcheck.store.connection import key
-from coatcheck.store.shields import Shields
+from coatcheck.store.redis.names import key
+from coatcheck.store.tenants.shields import Shields
 from tests.support.pipeline import unique
 
 

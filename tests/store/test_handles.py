@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from coatcheck.shield.handles import Claim
-from coatcheck.store.connection import key
-from coatcheck.store.tenants import TenantExists
+from coatcheck.store.redis.names import key
+from coatcheck.store.tenants.records import TenantExists
 from tests.support.pipeline import unique
 
 
@@ -66,4 +66,4 @@ async def test_nothing_is_stored_for_a_tenant_that_is_out_of_date(store, acme):
 async def test_creating_a_tenant_twice_keeps_its_key(store, acme):
     with pytest.raises(TenantExists):
         await store.tenants.create(acme.name, actor="test")
-    assert (await store.tenants.get(acme.name)).birth == acme.birth
+    assert (await store.tenants.get(acme.name)).incarnation == acme.incarnation

@@ -7,7 +7,7 @@ from coatcheck.detect.findings import Tier
 from coatcheck.messages.audit import AuditEvent
 from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.policy.data_map import FieldClass
-from coatcheck.store.connection import key
+from coatcheck.store.redis.names import key
 from coatcheck.web import previews
 from coatcheck.web.trail import in_words
 from coatcheck.web.wording import CLASSES

@@ -15,7 +15,7 @@ from coatcheck.messages.changes import Confirmation, Signed, TenantChange, TierC
 from coatcheck.messages.envelope import Caller, caller_of, parse_message, response
 from coatcheck.shield.policy.changes import Change
 from coatcheck.stages.refusing import Refuser, as_refusal
-from coatcheck.store.retry import RedisRetry
+from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.store.store import Store
 
 

@@ -24,10 +24,10 @@ from coatcheck.stages.masker import Masker
 from coatcheck.stages.refusing import Refuser, as_refusal
 from coatcheck.stages.requests import RequestJob
 from coatcheck.stages.resolve import resolve
-from coatcheck.store.quotas import BYTES_PER_ENTRY
-from coatcheck.store.retry import RedisRetry
+from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.store.store import Store
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.tenants.records import Tenant
+from coatcheck.store.traffic.quotas import BYTES_PER_ENTRY
 from coatcheck.store.vectors import no_vector_sets
 
 log = logging.getLogger(__name__)

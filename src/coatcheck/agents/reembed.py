@@ -27,9 +27,9 @@ from coatcheck.settings import Settings
 from coatcheck.stages.masker import Masker, MaskJob
 from coatcheck.stages.refusing import Refuser, as_refusal
 from coatcheck.store.documents import Stored
-from coatcheck.store.retry import RedisRetry
+from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.store.store import Store
-from coatcheck.store.tenants import Tenant, UnknownTenant
+from coatcheck.store.tenants.records import Tenant, UnknownTenant
 from coatcheck.store.vectors import Insert
 
 _CHUNKS_PER_CALL = 256
@@ -165,7 +165,7 @@ async def plan(
         if refusal := jobs[slot].refusal:
             entry = IndexEntry(document="", slot=slot, revision=revision, digest="", spans=[])
             failures.append((Insert(tenant.name, errand_of(tenant), entry), refusal.code))
-        elif isinstance(body, Put) and jobs[slot].tenant.birth == tenant.birth:
+        elif isinstance(body, Put) and jobs[slot].tenant.incarnation == tenant.incarnation:
             plans.append(Plan.of(jobs[slot], body, revision))
     return plans, failures
 

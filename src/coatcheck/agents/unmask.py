@@ -20,10 +20,10 @@ from coatcheck.stages.isolation import isolating_failures
 from coatcheck.stages.jobs import advance, handle_by_size
 from coatcheck.stages.refusing import Refuser
 from coatcheck.stages.replies import ReplyJob
-from coatcheck.store.memos import Handles, Memo
-from coatcheck.store.retry import RedisRetry
+from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.store.store import Store
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.tenants.records import Tenant
+from coatcheck.store.traffic.memos import Handles, Memo
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from coatcheck.cli.terminal import printable
 from coatcheck.errors import CoatcheckError
 
 if TYPE_CHECKING:
-    from coatcheck.store.erasing import Traces
+    from coatcheck.store.erasure.eraser import Traces
 
 _TOPICS_WITH_VALUES = {
     "ai.requests": "in clear",

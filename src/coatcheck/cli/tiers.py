@@ -27,7 +27,7 @@ async def import_tenants(
     """Create older tenants, each on the tier of its install date. Tenants that exist stay as they are."""
     from coatcheck.imports.tenants import read_tenants
     from coatcheck.shield.policy.policy import Policy
-    from coatcheck.store.tenants import TenantExists
+    from coatcheck.store.tenants.records import TenantExists
 
     tiers = read_file_as(file, read_tenants)
     if dry_run:

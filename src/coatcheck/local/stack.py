@@ -20,7 +20,7 @@ from coatcheck.local.workers import AdminPage, Supervisor, Worker
 from coatcheck.settings import PREFIX, Settings, load_settings
 from coatcheck.shield.policy.changes import Change
 from coatcheck.store.store import Store
-from coatcheck.store.tenants import TenantExists
+from coatcheck.store.tenants.records import TenantExists
 from coatcheck.web.tokens import hashed
 
 TENANT = "demo"

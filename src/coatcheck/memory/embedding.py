@@ -12,7 +12,7 @@ from coatcheck.messages.transit import MaskedRequest, Ticket, encode
 from coatcheck.stages.masker import MaskJob
 from coatcheck.store.documents import document_slot
 from coatcheck.store.store import Store
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.tenants.records import Tenant
 from coatcheck.store.vectors import Insert
 
 EMBEDDINGS = "openai.embeddings"
@@ -40,7 +40,7 @@ class Plan(NamedTuple):
 
 def errand_of(tenant: Tenant, **fields: object) -> IndexTask:
     return IndexTask.model_validate(
-        {"birth": tenant.birth, "generation": tenant.generation, "epoch": tenant.epoch, **fields}
+        {"birth": tenant.incarnation, "generation": tenant.generation, "epoch": tenant.epoch, **fields}
     )
 
 

@@ -13,8 +13,8 @@ from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.producing.outbox import Message, Outbox
 from coatcheck.messages import topics
 from coatcheck.messages.memory import ReembedJob
-from coatcheck.store.errors import CommandFailed, StoreError
 from coatcheck.store.rebuilds import LISTED, Status
+from coatcheck.store.redis.errors import CommandFailed, StoreError
 from coatcheck.store.store import Store
 
 _JOB_DOCUMENTS = 64

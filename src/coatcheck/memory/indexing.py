@@ -11,8 +11,8 @@ from coatcheck.memory.embedding import announce
 from coatcheck.messages.envelope import Failure, failure
 from coatcheck.messages.memory import IndexTask, vectors_in
 from coatcheck.stages.replies import ReplyJob
-from coatcheck.store.errors import StoreError
-from coatcheck.store.retry import RedisRetry
+from coatcheck.store.redis.errors import StoreError
+from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.store.store import Store
 from coatcheck.store.vectors import Insert
 

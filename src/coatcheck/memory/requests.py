@@ -15,8 +15,8 @@ from coatcheck.messages.memory import Delete, IndexTask, Put, Search, vector_eve
 from coatcheck.stages.refusing import place_of
 from coatcheck.stages.requests import RequestJob
 from coatcheck.store.documents import NOT_STORED, OUT_OF_DATE, SUPERSEDED, Write, document_slot
-from coatcheck.store.quotas import INDEX_BYTES_PER_BYTE, INDEX_BYTES_PER_DOCUMENT
 from coatcheck.store.store import Store
+from coatcheck.store.traffic.quotas import INDEX_BYTES_PER_BYTE, INDEX_BYTES_PER_DOCUMENT
 
 BODIES: dict[str, type[Put | Delete | Search]] = {"memory.put": Put, "memory.delete": Delete, "memory.search": Search}
 
@@ -37,7 +37,7 @@ async def record_deletions(store: Store, jobs: Sequence[RequestJob]) -> None:
     await store.journal.record(
         DocumentDeleted(
             tenant=job.tenant.name,
-            birth=job.tenant.birth.decode(),
+            birth=job.tenant.incarnation.decode(),
             slot=document_slot(job.tenant, job.memory.document),
             place=_first_place(job.record),
         )

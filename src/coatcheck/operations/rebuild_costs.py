@@ -17,7 +17,7 @@ from coatcheck.messages.transit import decode
 from coatcheck.providers import embeddings
 from coatcheck.settings import KafkaSettings, Settings
 from coatcheck.stages.masker import Masker
-from coatcheck.store.retry import RedisRetry
+from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.store.store import Store
 
 

@@ -25,7 +25,7 @@ from coatcheck.shield.keys import CannotOpen
 from coatcheck.stages.requests import id_digest
 from coatcheck.store.documents import TOMBSTONE_DAYS
 from coatcheck.store.store import Store
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.tenants.records import Tenant
 
 Outcome = str | None
 """Why a letter was skipped; None if it was replayed."""

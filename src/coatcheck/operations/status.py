@@ -15,11 +15,11 @@ from coatcheck.messages import topics
 from coatcheck.operations.dead_letters import Selection, find_letters
 from coatcheck.phrasing import count_of
 from coatcheck.settings import Settings
-from coatcheck.store.errors import CommandFailed
 from coatcheck.store.journal import JournalUnavailable
 from coatcheck.store.rebuilds import Status
+from coatcheck.store.redis.errors import CommandFailed
 from coatcheck.store.store import Store, may_evict
-from coatcheck.store.tenants import Tenant, lost_tenant
+from coatcheck.store.tenants.records import Tenant, lost_tenant
 from coatcheck.store.vectors import no_vector_sets
 
 _KAFKA_PATIENCE = 60

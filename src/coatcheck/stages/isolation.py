@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from coatcheck.stages.jobs import J
-from coatcheck.store.errors import CommandFailed, StoreError, StoreFull
+from coatcheck.store.redis.errors import CommandFailed, StoreError, StoreFull
 
 
 async def isolating_failures(jobs: Sequence[J], step: Callable[[Sequence[J]], Awaitable[None]]) -> None:

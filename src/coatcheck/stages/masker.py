@@ -18,13 +18,13 @@ from coatcheck.shield.shield import Shield
 from coatcheck.stages.isolation import isolating_failures
 from coatcheck.stages.jobs import Job, advance
 from coatcheck.stages.refusing import as_refusal
-from coatcheck.store.errors import StoreUnavailable
-from coatcheck.store.knowledge import too_many_identifiers
-from coatcheck.store.memos import Handles, unknown_conversation
-from coatcheck.store.quotas import BYTES_PER_ENTRY, quota_exceeded
-from coatcheck.store.retry import RedisRetry
+from coatcheck.store.redis.errors import StoreUnavailable
+from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.store.store import Store
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.tenants.mask_lists import too_many_identifiers
+from coatcheck.store.tenants.records import Tenant
+from coatcheck.store.traffic.memos import Handles, unknown_conversation
+from coatcheck.store.traffic.quotas import BYTES_PER_ENTRY, quota_exceeded
 
 _HURRIED_WAIT = 0.03
 

@@ -16,9 +16,9 @@ from coatcheck.messages.envelope import Caller, failure, response
 from coatcheck.messages.erasures import Place
 from coatcheck.shield.log_safe import quotable, quotable_unscanned
 from coatcheck.shield.shield import Shield
-from coatcheck.store.errors import StoreError, StoreUnavailable
+from coatcheck.store.redis.errors import StoreError, StoreUnavailable
 from coatcheck.store.store import Store
-from coatcheck.store.tenants import Tenant, UnknownTenant
+from coatcheck.store.tenants.records import Tenant, UnknownTenant
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from coatcheck.engine.backlog import Record
 from coatcheck.messages.transit import MaskedReply, Ticket
 from coatcheck.stages.jobs import Job
-from coatcheck.store.memos import Handles, Memo
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.tenants.records import Tenant
+from coatcheck.store.traffic.memos import Handles, Memo
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)

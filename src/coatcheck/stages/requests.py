@@ -13,7 +13,7 @@ from coatcheck.messages.memory import Delete, Put, Search
 from coatcheck.messages.transit import MaskedRequest, Ticket, encode
 from coatcheck.shield.keys import MasterKeys
 from coatcheck.stages.masker import MaskJob
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.tenants.records import Tenant
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)

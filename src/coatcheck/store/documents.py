@@ -13,10 +13,11 @@ from coatcheck.errors import Refusal
 from coatcheck.messages.erasures import DocumentDeleted, Place
 from coatcheck.messages.memory import Delete, Put
 from coatcheck.shield.keys import CannotOpen
-from coatcheck.store.connection import EVEN_WHEN_FULL, key, run_each
-from coatcheck.store.errors import reaching_redis
-from coatcheck.store.knowledge import slot_of
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.names import key
+from coatcheck.store.redis.scripts import EVEN_WHEN_FULL, run_each
+from coatcheck.store.tenants.mask_lists import slot_of
+from coatcheck.store.tenants.records import Tenant
 
 PAGE = 500
 TOMBSTONE_DAYS = 90
@@ -109,9 +110,9 @@ class Documents:
             order = *map(int, place), int(is_replay)
             if isinstance(body, Put):
                 sealed = tenant.seal.seal(body.model_dump_json(exclude_none=True).encode(), slot) if may_store else b""
-                puts.append((prefix, tenant.birth, tenant.epoch, slot, *order, sealed))
+                puts.append((prefix, tenant.incarnation, tenant.epoch, slot, *order, sealed))
             else:
-                deletes.append((prefix, tenant.birth, "", slot, *order))
+                deletes.append((prefix, tenant.incarnation, "", slot, *order))
         of_puts = iter(await run_each(self._redis, _PUT, puts))
         of_deletes = iter(await run_each(self._redis, _DELETE, deletes))
         return [next(of_puts if isinstance(write.body, Put) else of_deletes) for write in writes]

@@ -17,7 +17,7 @@ from coatcheck.kafka.producing.outbox import Message, Outbox
 from coatcheck.messages import topics
 from coatcheck.messages.erasures import Erasure
 from coatcheck.settings import KafkaSettings
-from coatcheck.store.errors import StoreError, StoreUnavailable
+from coatcheck.store.redis.errors import StoreError, StoreUnavailable
 
 _TIMEOUT = 30
 _EXISTS = ("exists", b"")

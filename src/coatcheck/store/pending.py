@@ -8,8 +8,8 @@ from redis.asyncio.client import Pipeline
 
 from coatcheck.messages import topics
 from coatcheck.messages.audit import AuditEvent
-from coatcheck.store.connection import key
-from coatcheck.store.errors import reaching_redis
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.names import key
 
 PENDING = "coatcheck:pending"
 _RECENT_EVENTS = 200

@@ -19,11 +19,12 @@ from coatcheck.batching import batched
 from coatcheck.messages import topics
 from coatcheck.messages.audit import audit_event
 from coatcheck.messages.memory import vector_event
-from coatcheck.store.connection import EVEN_WHEN_FULL, key, run_each
 from coatcheck.store.documents import PAGE
-from coatcheck.store.errors import reaching_redis
 from coatcheck.store.pending import PENDING, audit, publish
-from coatcheck.store.tenants import ALL_TENANTS, Tenant
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.names import key
+from coatcheck.store.redis.scripts import EVEN_WHEN_FULL, run_each
+from coatcheck.store.tenants.records import ALL_TENANTS, Tenant
 
 REBUILDING = "coatcheck:rebuilding"
 LISTED = -1

@@ -9,22 +9,22 @@ from redis.asyncio import Redis
 from coatcheck.settings import Settings
 from coatcheck.shield.keys import MasterKeys
 from coatcheck.store.documents import Documents
-from coatcheck.store.editing import Editor
-from coatcheck.store.erasing import Eraser
-from coatcheck.store.errors import reaching_redis
-from coatcheck.store.handles import HandleTable
+from coatcheck.store.erasure.eraser import Eraser
 from coatcheck.store.journal import Journal
-from coatcheck.store.key_check import KeyCheck
-from coatcheck.store.knowledge import Knowledge
-from coatcheck.store.memos import Memos
 from coatcheck.store.pending import Pending
-from coatcheck.store.primary import Primary
-from coatcheck.store.quotas import Quotas
 from coatcheck.store.rebuilds import Rebuilds
-from coatcheck.store.replays import Replays
-from coatcheck.store.rollback_guard import RollbackGuard
-from coatcheck.store.shields import Shields
-from coatcheck.store.tenants import Tenants
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.primary import Primary
+from coatcheck.store.rollback.guard import RollbackGuard
+from coatcheck.store.tenants.editor import Editor
+from coatcheck.store.tenants.key_check import KeyCheck
+from coatcheck.store.tenants.mask_lists import MaskLists
+from coatcheck.store.tenants.records import Tenants
+from coatcheck.store.tenants.shields import Shields
+from coatcheck.store.traffic.handles import HandleTable
+from coatcheck.store.traffic.memos import Memos
+from coatcheck.store.traffic.quotas import Quotas
+from coatcheck.store.traffic.replays import Replays
 from coatcheck.store.vectors import Vectors
 
 
@@ -46,7 +46,7 @@ class Store:
         self.key_check = KeyCheck(redis, keys)
         self.tenants = Tenants(redis, keys, guard)
         self.handles = HandleTable(redis)
-        self.knowledge = Knowledge(redis)
+        self.knowledge = MaskLists(redis)
         self.shields = Shields(self.knowledge, settings.max_cached_entries)
         self.editor = Editor(redis, self.tenants, self.shields, guard)
         self.pending = Pending(redis)

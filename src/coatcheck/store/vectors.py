@@ -16,12 +16,13 @@ from redis.asyncio import Redis
 from coatcheck.batching import batched
 from coatcheck.errors import Refusal
 from coatcheck.messages.memory import IndexEntry, IndexTask, Put
-from coatcheck.store.connection import EVEN_WHEN_FULL, key, run, run_each
 from coatcheck.store.documents import open_document
-from coatcheck.store.errors import StoreError, reaching_redis
-from coatcheck.store.primary import Identity, Primary
 from coatcheck.store.rebuilds import IS_REBUILDING, REBUILDING
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.redis.errors import StoreError, reaching_redis
+from coatcheck.store.redis.names import key
+from coatcheck.store.redis.primary import Identity, Primary
+from coatcheck.store.redis.scripts import EVEN_WHEN_FULL, run, run_each
+from coatcheck.store.tenants.records import Tenant
 
 # Redis runs one thing at a time, and live requests wait behind each batch of inserts.
 _VECTORS_AT_ONCE = 4

@@ -10,8 +10,8 @@ from yarl import URL
 
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.settings import AdminSettings
-from coatcheck.store.errors import StoreUnavailable
-from coatcheck.store.tenants import UnknownTenant
+from coatcheck.store.redis.errors import StoreUnavailable
+from coatcheck.store.tenants.records import UnknownTenant
 from coatcheck.web.previews import MAX_CHARACTERS
 from coatcheck.web.rendering import Problem, page
 

@@ -8,7 +8,7 @@ from coatcheck.detect.findings import Tier
 from coatcheck.errors import Refusal
 from coatcheck.shield.policy.policy import TENANT_NAME
 from coatcheck.store.store import Store
-from coatcheck.store.tenants import Tenant, UnknownTenant
+from coatcheck.store.tenants.records import Tenant, UnknownTenant
 from coatcheck.web import fields
 from coatcheck.web.guards import form_of
 from coatcheck.web.previews import MAX_CHARACTERS, Previews, View

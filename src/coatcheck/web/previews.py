@@ -15,7 +15,7 @@ from coatcheck.errors import Refusal
 from coatcheck.messages.memory import Put
 from coatcheck.shield.shield import Shield
 from coatcheck.store.store import Store
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.tenants.records import Tenant
 from coatcheck.web.rendering import highlighted
 
 MAX_CHARACTERS = 50_000

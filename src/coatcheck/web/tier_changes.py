@@ -12,7 +12,7 @@ from coatcheck.detect.findings import Tier
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.settings import KafkaSettings
 from coatcheck.store.store import Store
-from coatcheck.store.tenants import Tenant, UnknownTenant
+from coatcheck.store.tenants.records import Tenant, UnknownTenant
 from coatcheck.web.guards import form_of
 from coatcheck.web.pages import tenant_of
 from coatcheck.web.previews import Previews
@@ -101,7 +101,7 @@ def _tier(name: str) -> Tier:
 
 def _state_of(tenant: Tenant) -> str:
     """Moves with every tier change, also with one there and back again."""
-    return f"{tenant.birth.decode()}.{tenant.generation}"
+    return f"{tenant.incarnation.decode()}.{tenant.generation}"
 
 
 def _back_to(request: web.Request, tenant: Tenant) -> web.Response:

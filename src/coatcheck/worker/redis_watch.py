@@ -8,7 +8,7 @@ from contextlib import suppress
 from coatcheck import metrics
 from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.producing.outbox import Outbox
-from coatcheck.store.errors import StoreError
+from coatcheck.store.redis.errors import StoreError
 from coatcheck.store.store import Store, may_evict
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from coatcheck.kafka.producing.outbox import Message, Outbox
-from coatcheck.store.errors import StoreError
+from coatcheck.store.redis.errors import StoreError
 from coatcheck.store.store import Store
 
 _PAUSE = 0.25

@@ -7,7 +7,7 @@ import pytest
 
 from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.policy.policy import Policy
-from coatcheck.store.connection import key
+from coatcheck.store.redis.names import key
 from tests.support.backups import back_up, restore
 from tests.support.pipeline import said, unique, until
 

@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 from redis.asyncio import Redis
 
 from coatcheck.messages import topics
-from coatcheck.store.connection import EVEN_WHEN_FULL, key, run, run_each
-from coatcheck.store.erasures import apply_erasures
-from coatcheck.store.errors import CommandFailed, FailingOver, reaching_redis
+from coatcheck.store.erasure.apply import apply_erasures
 from coatcheck.store.journal import Journal, Witness
 from coatcheck.store.pending import Pending
-from coatcheck.store.primary import Identity, Primary
-from coatcheck.store.tenants import tenant_names
+from coatcheck.store.redis.errors import CommandFailed, FailingOver, reaching_redis
+from coatcheck.store.redis.names import key
+from coatcheck.store.redis.primary import Identity, Primary
+from coatcheck.store.redis.scripts import EVEN_WHEN_FULL, run, run_each
+from coatcheck.store.tenants.records import tenant_names
 
 log = logging.getLogger(__name__)
 

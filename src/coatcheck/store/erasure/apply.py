@@ -7,13 +7,14 @@ from redis.asyncio import Redis
 from coatcheck.messages import topics
 from coatcheck.messages.erasures import DocumentDeleted, Erasure, TenantErased, ValuesErased
 from coatcheck.shield.handles import ERASED as ERASED_ENTRY
-from coatcheck.store.connection import EVEN_WHEN_FULL, key, run, run_each
 from coatcheck.store.documents import delete_again
-from coatcheck.store.errors import reaching_redis
-from coatcheck.store.knowledge import ERASED, IDENTIFIERS, LOG, PEOPLE
 from coatcheck.store.pending import PENDING
 from coatcheck.store.rebuilds import REBUILDING
-from coatcheck.store.tenants import ALL_TENANTS
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.names import key
+from coatcheck.store.redis.scripts import EVEN_WHEN_FULL, run, run_each
+from coatcheck.store.tenants.mask_lists import ERASED, IDENTIFIERS, LOG, PEOPLE
+from coatcheck.store.tenants.records import ALL_TENANTS
 
 # Erased handles stay in the table, empty, so that they are never given out again.
 # The mark in `edits` keeps a second run from removing a person who has since been loaded again.

@@ -6,9 +6,10 @@ from redis.asyncio import Redis
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.shield.keys import MasterKeys
-from coatcheck.store.connection import EVEN_WHEN_FULL, key, run
-from coatcheck.store.errors import reaching_redis
-from coatcheck.store.tenants import tenant_names
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.names import key
+from coatcheck.store.redis.scripts import EVEN_WHEN_FULL, run
+from coatcheck.store.tenants.records import tenant_names
 
 # A member for each running worker: a token, and the ids of its keys, the one that seals first. The score is its expiry.
 _WORKERS = "coatcheck:worker-keys"

@@ -18,12 +18,12 @@ from coatcheck.shield.handles import Mint
 from coatcheck.shield.keys import KEY_BYTES, CannotOpen, MasterKeys, Seal
 from coatcheck.shield.policy.changes import differences
 from coatcheck.shield.policy.policy import Policy, check_tenant_name
-from coatcheck.store.connection import key
-from coatcheck.store.errors import reaching_redis
 from coatcheck.store.pending import audit
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.names import key
 
 if TYPE_CHECKING:
-    from coatcheck.store.rollback_guard import RollbackGuard
+    from coatcheck.store.rollback.guard import RollbackGuard
 
 ALL_TENANTS = "coatcheck:tenants"
 _CACHED_TENANTS = 5000
@@ -49,7 +49,7 @@ def lost_tenant() -> Refusal:
 @dataclass(frozen=True, eq=False, repr=False)
 class Tenant:
     name: str
-    birth: bytes
+    incarnation: bytes
     """Tells this tenant from an earlier one of the same name, which had another key."""
     version: bytes
     """Random, and new with every change. A counter could repeat after Redis went back to an older copy."""

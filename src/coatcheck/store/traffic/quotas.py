@@ -13,9 +13,10 @@ from redis.asyncio import Redis
 
 from coatcheck.errors import Refusal
 from coatcheck.settings import RedisSettings
-from coatcheck.store.connection import key, run, run_each
-from coatcheck.store.errors import reaching_redis
-from coatcheck.store.memos import MEMO_BYTES
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.names import key
+from coatcheck.store.redis.scripts import run, run_each
+from coatcheck.store.traffic.memos import MEMO_BYTES
 
 BYTES_PER_ENTRY = 150
 """About what Redis spends on a handle or a memo, besides its value."""

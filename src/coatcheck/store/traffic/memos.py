@@ -10,9 +10,10 @@ from redis.asyncio import Redis
 
 from coatcheck.errors import Refusal
 from coatcheck.shield.keys import CannotOpen
-from coatcheck.store.connection import EVEN_WHEN_FULL, key, run_each
-from coatcheck.store.errors import reaching_redis
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.names import key
+from coatcheck.store.redis.scripts import EVEN_WHEN_FULL, run_each
+from coatcheck.store.tenants.records import Tenant
 
 Handles = dict[str, str | None]
 Memo = tuple[Tenant, str]

@@ -18,15 +18,15 @@ from coatcheck.shield.erasure import Target, fingerprints_of, owners_of
 from coatcheck.shield.handles import ERASED, OWNER_BYTES, category_of
 from coatcheck.shield.keys import CannotOpen
 from coatcheck.shield.policy.changes import Change, PersonEntry
-from coatcheck.store.connection import key
 from coatcheck.store.documents import open_document
-from coatcheck.store.erasures import apply_erasures, remove_remains
-from coatcheck.store.errors import reaching_redis
+from coatcheck.store.erasure.apply import apply_erasures, remove_remains
 from coatcheck.store.journal import Journal
-from coatcheck.store.knowledge import IDENTIFIERS, PEOPLE, open_person, slot_of
-from coatcheck.store.rollback_guard import RollbackGuard
-from coatcheck.store.shields import Shields
-from coatcheck.store.tenants import Tenant, Tenants
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.names import key
+from coatcheck.store.rollback.guard import RollbackGuard
+from coatcheck.store.tenants.mask_lists import IDENTIFIERS, PEOPLE, open_person, slot_of
+from coatcheck.store.tenants.records import Tenant, Tenants
+from coatcheck.store.tenants.shields import Shields
 
 
 @dataclass(repr=False)
@@ -89,7 +89,7 @@ class Eraser:
         await self._carry_out(
             ValuesErased(
                 tenant=tenant.name,
-                birth=tenant.birth.decode(),
+                birth=tenant.incarnation.decode(),
                 handles=[id.decode() for id in traces.handles],
                 people=[slot.hex() for slot in people],
                 identifiers=[slot.hex() for slot in traces.identifiers],
@@ -97,7 +97,7 @@ class Eraser:
                 audit=AuditEvent.model_validate_json(audit_event(tenant.name, "erased", actor, reason, **counts)),
             )
         )
-        if (await self._tenants.get(tenant.name)).birth != tenant.birth:
+        if (await self._tenants.get(tenant.name)).incarnation != tenant.incarnation:
             raise CoatcheckError("the tenant was made anew in the meantime")
 
     async def erase_tenant(self, name: str, *, actor: str, reason: str | None) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from coatcheck import metrics
-from coatcheck.store.errors import StoreFull, StoreUnavailable
+from coatcheck.store.redis.errors import StoreFull, StoreUnavailable
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from redis.asyncio import Redis
 from coatcheck import metrics
 from coatcheck.shield.handles import ERASED, OWNER_BYTES, Claim, Handle
 from coatcheck.shield.keys import CannotOpen
-from coatcheck.store.connection import key
-from coatcheck.store.errors import reaching_redis
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.names import key
+from coatcheck.store.tenants.records import Tenant
 
 # For each tenant, KEYS has its record and its table, and ARGV a field to check, the value expected there, and
 # its items in one string: redis-py spends more on an argument than Redis does on a handle.
@@ -92,7 +92,7 @@ class HandleTable:
         keys = [key(tenant.name, part) for tenant in items for part in ("tenant", "handles")]
         arguments: list[bytes] = []
         for tenant, packed in items.items():
-            arguments += (b"birth", tenant.birth, packed) if fresh else (b"version", tenant.version, packed)
+            arguments += (b"birth", tenant.incarnation, packed) if fresh else (b"version", tenant.version, packed)
         with reaching_redis(), metrics.REDIS_SECONDS.time():
             results = await script(keys, arguments)
         return {tenant: result for tenant, result in zip(items, results, strict=True) if result is not None}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from redis.asyncio import Redis
 
-from coatcheck.store.errors import reaching_redis
+from coatcheck.store.redis.errors import reaching_redis
 
 _KEY = "coatcheck:replayed"
 _KEPT_SECONDS = 90 * 86_400

@@ -14,7 +14,7 @@ from redis.backoff import NoBackoff
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.settings import RedisSettings
-from coatcheck.store.errors import FailingOver, NotThePrimary, StoreUnavailable, reaching_redis
+from coatcheck.store.redis.errors import FailingOver, NotThePrimary, StoreUnavailable, reaching_redis
 
 Admission = Callable[[], Awaitable[None]]
 """Runs before a new connection carries its first command."""

@@ -17,14 +17,14 @@ from coatcheck.messages.audit import audit_event
 from coatcheck.shield.handles import OWNER_BYTES, person_identity
 from coatcheck.shield.keys import CannotOpen
 from coatcheck.shield.policy.changes import MAX_PEOPLE, Change, PersonEntry, counted, differences
-from coatcheck.store.connection import key
-from coatcheck.store.errors import reaching_redis
-from coatcheck.store.knowledge import PEOPLE, log_change, open_person, slot_of
 from coatcheck.store.pending import audit
 from coatcheck.store.rebuilds import make_due
-from coatcheck.store.rollback_guard import RollbackGuard
-from coatcheck.store.shields import Shields
-from coatcheck.store.tenants import Tenant, Tenants, stamp
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.names import key
+from coatcheck.store.rollback.guard import RollbackGuard
+from coatcheck.store.tenants.mask_lists import PEOPLE, log_change, open_person, slot_of
+from coatcheck.store.tenants.records import Tenant, Tenants, stamp
+from coatcheck.store.tenants.shields import Shields
 
 QueueWrites = Callable[[Pipeline, Tenant], Awaitable[dict[str, Any]]]
 """Queues its writes in the transaction, and returns what changed."""

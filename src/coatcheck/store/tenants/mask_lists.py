@@ -18,9 +18,9 @@ from coatcheck.detect.tenant.directory import Directory, Person
 from coatcheck.detect.tenant.terms import Terms
 from coatcheck.errors import Refusal
 from coatcheck.shield.keys import CannotOpen
-from coatcheck.store.connection import key
-from coatcheck.store.errors import reaching_redis
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.names import key
+from coatcheck.store.tenants.records import Tenant
 
 PEOPLE = "people"
 IDENTIFIERS = "identifiers"
@@ -49,10 +49,10 @@ return 1
 
 
 @dataclass(eq=False, repr=False)
-class Known:
+class MaskList:
     """A worker's copy."""
 
-    birth: bytes
+    incarnation: bytes
     directory: Directory = field(default_factory=Directory)
     identifiers: Terms = field(default_factory=lambda: Terms(Category.FIELD))
     erased: frozenset[bytes] = frozenset()
@@ -64,16 +64,20 @@ class Known:
         return len(self.directory) + len(self.identifiers) + len(self.erased) // _FINGERPRINTS_PER_ENTRY
 
 
-class Knowledge:
+class MaskLists:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
         self._learn = redis.register_script(_LEARN)
 
-    async def catch_up(self, tenant: Tenant, known: Known | None) -> Known:
+    async def catch_up(self, tenant: Tenant, known: MaskList | None) -> MaskList:
         """`known` brought up to date in place or, when that cannot be done, a new copy."""
         try:
             with reaching_redis():
-                if known is not None and known.birth == tenant.birth and await self._follow_log(tenant, known):
+                if (
+                    known is not None
+                    and known.incarnation == tenant.incarnation
+                    and await self._follow_log(tenant, known)
+                ):
                     return known
                 return await self._read_all(tenant)
         except (CannotOpen, ValueError):
@@ -83,7 +87,7 @@ class Knowledge:
     async def learn(self, tenant: Tenant, identifiers: Collection[str]) -> bool:
         """From now on, every worker masks these. False if the tenant has no room for them."""
         keys = [key(tenant.name, part) for part in ("tenant", IDENTIFIERS, LOG)]
-        arguments: list[Any] = [tenant.birth, secrets.token_hex(8)]
+        arguments: list[Any] = [tenant.incarnation, secrets.token_hex(8)]
         for identifier in identifiers:
             arguments += (slot_of(tenant, identifier), tenant.seal.seal(identifier.encode(), IDENTIFIERS))
         with reaching_redis():
@@ -93,7 +97,7 @@ class Knowledge:
         with reaching_redis():
             return {part: await self._redis.hlen(key(name, part)) for part in (PEOPLE, IDENTIFIERS, "handles")}
 
-    async def _follow_log(self, tenant: Tenant, known: Known) -> bool:
+    async def _follow_log(self, tenant: Tenant, known: MaskList) -> bool:
         entries: Any = await self._redis.xrange(key(tenant.name, LOG), min=known.position or "-")
         if known.position is None:
             return not entries  # an empty copy costs nothing to replace
@@ -113,10 +117,10 @@ class Knowledge:
         known.position = entries[-1][0]
         return True
 
-    async def _read_all(self, tenant: Tenant) -> Known:
+    async def _read_all(self, tenant: Tenant) -> MaskList:
         # The position comes first: a change made while we read is then taken in again, and not missed.
         last: Any = await self._redis.xrevrange(key(tenant.name, LOG), count=1)
-        known = Known(tenant.birth, position=last[0][0] if last else None)
+        known = MaskList(tenant.incarnation, position=last[0][0] if last else None)
         known.erased = frozenset(
             [each async for each in self._redis.sscan_iter(key(tenant.name, ERASED), count=_BATCH)]
         )
@@ -152,7 +156,7 @@ def open_person(tenant: Tenant, sealed: bytes) -> Person:
     return Person(id, tuple(names), tuple(usernames), tuple(emails))
 
 
-def _take_in(tenant: Tenant, known: Known, part: str, sealed: list[bytes]) -> None:
+def _take_in(tenant: Tenant, known: MaskList, part: str, sealed: list[bytes]) -> None:
     if part == PEOPLE:
         known.directory.add(open_person(tenant, entry) for entry in sealed)
     else:

@@ -1,4 +1,4 @@
-"""The names of our keys in Redis, and how scripts are run."""
+"""Running Lua scripts."""
 
 import functools
 import hashlib
@@ -9,7 +9,7 @@ from typing import Any
 from redis import exceptions
 from redis.asyncio import Redis
 
-from coatcheck.store.errors import reaching_redis
+from coatcheck.store.redis.errors import reaching_redis
 
 EVEN_WHEN_FULL = "#!lua flags=allow-oom\n"
 """The first line of a script that frees memory or keeps data safe, and so must run on a Redis that is full."""
@@ -38,7 +38,3 @@ async def run(redis: Redis, script: str, *arguments: Any) -> Any:
 @functools.cache
 def _digest(script: str) -> str:
     return hashlib.sha1(script.encode(), usedforsecurity=False).hexdigest()
-
-
-def key(tenant: str, part: str) -> str:
-    return f"coatcheck:{tenant}:{part}"

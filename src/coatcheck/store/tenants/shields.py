@@ -10,9 +10,9 @@ from coatcheck.errors import Refusal
 from coatcheck.shield.log_safe import scrubbed
 from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.shield import Shield
-from coatcheck.store.errors import StoreUnavailable
-from coatcheck.store.knowledge import Knowledge, Known
-from coatcheck.store.tenants import Tenant
+from coatcheck.store.redis.errors import StoreUnavailable
+from coatcheck.store.tenants.mask_lists import MaskList, MaskLists
+from coatcheck.store.tenants.records import Tenant
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +24,12 @@ _QUICK_TO_BUILD = 200
 class _Slot:
     tenant: Tenant
     building: asyncio.Task[Shield]
-    known: Known | None = None
+    known: MaskList | None = None
     weight: int = 0
 
 
 class Shields:
-    def __init__(self, knowledge: Knowledge, max_entries: int) -> None:
+    def __init__(self, knowledge: MaskLists, max_entries: int) -> None:
         """`max_entries` bounds the people, identifiers, terms and phrases of all tenants together."""
         self._knowledge = knowledge
         self._room = max_entries

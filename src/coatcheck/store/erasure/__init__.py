@@ -1,0 +1,1 @@
+"""Forgetting a person, a value or a whole tenant."""

@@ -1,0 +1,1 @@
+"""Talking to Redis: connections, key names, scripts, transactions and errors."""

@@ -1,0 +1,1 @@
+"""Each tenant's key, policy and people, and how they are changed."""
