@@ -12,7 +12,7 @@ import openai
 import pytest
 
 import coatcheck
-from coatcheck.local.echo_replies import messages_events, responses_events
+from coatcheck.local.echo.replies import messages_events, responses_events
 from coatcheck.local.ports import free_port
 from coatcheck.messages.envelope import Failure, Response
 from coatcheck.settings import Settings

@@ -7,7 +7,7 @@ import openai
 import pydantic
 import pytest
 
-from coatcheck.local.echo_replies import responses_reply
+from coatcheck.local.echo.replies import responses_reply
 from coatcheck.shield.policy.policy import Policy
 from tests.support.pipeline import unique
 from tests.support.provider import DONE, chunk, completion, in_turn, streaming

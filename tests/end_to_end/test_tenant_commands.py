@@ -1,6 +1,6 @@
 import json
 
-from coatcheck.imports.reading import MAX_FILE_BYTES
+from coatcheck.imports.results import MAX_FILE_BYTES
 from tests.support.pipeline import run_cli
 
 PEOPLE = "\ufeffID;Name;E-Mail\r\n7;Brandvold, Ilka;ilka@acme.example\r\n"

@@ -14,9 +14,9 @@ import pytest
 
 from coatcheck.cli.common import read_file_as
 from coatcheck.errors import CoatcheckError
-from coatcheck.imports import workbooks
 from coatcheck.imports.data_maps import read_data_map
-from coatcheck.imports.people import read_directory
+from coatcheck.imports.directory.people import read_directory
+from coatcheck.imports.formats import workbooks
 from coatcheck.imports.phrases import read_phrases
 from coatcheck.imports.tenants import read_tenants
 

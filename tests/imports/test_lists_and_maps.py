@@ -2,9 +2,9 @@ import pytest
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.imports.data_maps import read_data_map
-from coatcheck.imports.documents import format_of
+from coatcheck.imports.formats.documents import format_of
 from coatcheck.imports.phrases import read_phrases
-from coatcheck.imports.reading import Unreadable
+from coatcheck.imports.results import Unreadable
 from coatcheck.imports.whole_change import read_change
 
 

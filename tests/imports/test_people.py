@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from coatcheck.imports.documents import format_of
-from coatcheck.imports.headings import chosen_roles
-from coatcheck.imports.people import read_directory
-from coatcheck.imports.reading import Unreadable
+from coatcheck.imports.directory.columns import chosen_roles
+from coatcheck.imports.directory.people import read_directory
+from coatcheck.imports.formats.documents import format_of
+from coatcheck.imports.results import Unreadable
 
 MAIL = "ilka@acme.example"
 ROW = f"7,Ilka Brandvold,{MAIL}\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from coatcheck.imports.reading import Unreadable
+from coatcheck.imports.results import Unreadable
 from coatcheck.imports.tenants import read_tenants
 
 DEFAULT = "identities_and_values"

@@ -7,8 +7,8 @@ import pytest
 
 from coatcheck.cli.local import _show_tier_change
 from coatcheck.errors import CoatcheckError
-from coatcheck.local.demo import own_sample
-from coatcheck.local.transcript import Transcript
+from coatcheck.local.demo.tickets import own_sample
+from coatcheck.local.demo.transcript import Transcript
 from tests.support.pipeline import run_cli
 from tests.support.provider import rejecting
 

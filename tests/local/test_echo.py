@@ -6,7 +6,7 @@ import anthropic
 import openai
 import pytest
 
-from coatcheck.local.echo import EchoProvider
+from coatcheck.local.echo.server import EchoProvider
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import anthropic
 import openai
 
 import coatcheck
-from coatcheck.local import echo_replies as replies
+from coatcheck.local.echo import replies
 from tests.support.provider import DONE, streaming
 
 SDK_KEY = "sk-the-callers-own"

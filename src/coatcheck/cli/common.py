@@ -48,10 +48,10 @@ def read_text(file: Path | None) -> str:
 
 def read_file_as(file: Path, reader: Callable[[str, str], T]) -> T:
     """`reader` takes the text and its format. A workbook comes to it as CSV."""
-    from coatcheck.imports.documents import format_of
-    from coatcheck.imports.other_formats import refuse_other_formats
-    from coatcheck.imports.reading import MAX_FILE_BYTES, Unreadable, check_size
-    from coatcheck.imports.workbooks import is_workbook, read_workbook
+    from coatcheck.imports.formats.documents import format_of
+    from coatcheck.imports.formats.unsupported import refuse_other_formats
+    from coatcheck.imports.formats.workbooks import is_workbook, read_workbook
+    from coatcheck.imports.results import MAX_FILE_BYTES, Unreadable, check_size
 
     try:
         content = _read_bytes(file, at_most=MAX_FILE_BYTES + 1)

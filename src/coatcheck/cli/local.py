@@ -18,8 +18,8 @@ from coatcheck.cli.terminal import printable
 from coatcheck.errors import CoatcheckError, Refusal
 
 if TYPE_CHECKING:
+    from coatcheck.local.demo.transcript import Transcript
     from coatcheck.local.stack import LocalStack
-    from coatcheck.local.transcript import Transcript
 
 ProviderUrl = Annotated[
     str | None,
@@ -69,10 +69,10 @@ def demo(
     """Send a few tickets, or FILE, through a scratch stack, and show what the provider saw. Then change a tier."""
     import asyncio
 
-    from coatcheck.local.demo import TASK, TICKETS, UNREADABLE, Trip, own_sample, send
-    from coatcheck.local.echo_replies import ECHO_MODEL
+    from coatcheck.local.demo.tickets import TASK, TICKETS, UNREADABLE, Trip, own_sample, send
+    from coatcheck.local.demo.transcript import Transcript
+    from coatcheck.local.echo.replies import ECHO_MODEL
     from coatcheck.local.stack import LocalStack
-    from coatcheck.local.transcript import Transcript
 
     if (model or embedding_model) and not provider_url:
         raise CoatcheckError(f"{'--model' if model else '--embedding-model'} needs --provider-url")
@@ -104,7 +104,7 @@ def demo(
 
 
 async def _show_tier_change(stack: "LocalStack", transcript: "Transcript", embedding_model: str | None) -> None:
-    from coatcheck.local.demo_rebuild import tier_change
+    from coatcheck.local.demo.tier_change import tier_change
     from coatcheck.store.rebuilds import Status
 
     is_first = True

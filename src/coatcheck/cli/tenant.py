@@ -14,7 +14,7 @@ from coatcheck.detect.findings import Tier
 from coatcheck.errors import CoatcheckError, Refusal, explain
 
 if TYPE_CHECKING:
-    from coatcheck.imports.reading import Reading
+    from coatcheck.imports.results import Reading
     from coatcheck.shield.policy.changes import Change
     from coatcheck.store.store import Store
 
@@ -99,7 +99,7 @@ def set_policy(
     embedding_model: Annotated[str | None, typer.Option(help="Its model. A change rebuilds the index.")] = None,
 ) -> None:
     """Change a tenant's settings. A list that is given replaces the one it has."""
-    from coatcheck.imports.reading import validated
+    from coatcheck.imports.results import validated
     from coatcheck.shield.policy.changes import Change
 
     settings = {
@@ -135,8 +135,8 @@ def load_directory(
     ] = None,
 ) -> None:
     """Add or update people, from CSV, Excel, JSON, JSON Lines or TOML."""
-    from coatcheck.imports.headings import chosen_roles
-    from coatcheck.imports.people import read_directory
+    from coatcheck.imports.directory.columns import chosen_roles
+    from coatcheck.imports.directory.people import read_directory
 
     reader = partial(read_directory, id_column=id_column, roles=chosen_roles(column or ()))
     _load(name, file, reader, actor, reason, dry_run)

@@ -6,9 +6,9 @@ from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
 from coatcheck.errors import name_of
-from coatcheck.imports.documents import DOCUMENTS, parse_one
-from coatcheck.imports.reading import NoHeader, Reading, Remarks, Unreadable, key_of, validated
-from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy, without_totals
+from coatcheck.imports.formats.documents import DOCUMENTS, parse_one
+from coatcheck.imports.formats.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy, without_totals
+from coatcheck.imports.results import NoHeader, Reading, Remarks, Unreadable, key_of, validated
 from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.policy.data_map import FieldClass, TableKind, simple_name
 from coatcheck.shield.policy.vetting import LOST_LETTER, has_lost_letters

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, Literal
 
-from coatcheck.imports.documents import DOCUMENTS, ONE_OF_SEVERAL_SHEETS, parse
-from coatcheck.imports.reading import NoHeader, Reading, Remarks, Unreadable, key_of, validated
-from coatcheck.imports.sheets import (
+from coatcheck.imports.formats.documents import DOCUMENTS, ONE_OF_SEVERAL_SHEETS, parse
+from coatcheck.imports.formats.sheets import (
     DELIMITERS,
     FORMULA_ERROR,
     ONE_COLUMN,
@@ -19,6 +18,7 @@ from coatcheck.imports.sheets import (
     object_sheet,
     tidy,
 )
+from coatcheck.imports.results import NoHeader, Reading, Remarks, Unreadable, key_of, validated
 from coatcheck.phrasing import count_of
 from coatcheck.shield.policy.changes import MAX_PHRASES, Change
 from coatcheck.shield.policy.vetting import intact, vetted_term

@@ -6,9 +6,9 @@ from contextlib import suppress
 from datetime import date, datetime
 
 from coatcheck.detect.findings import Tier
-from coatcheck.imports.documents import parse
-from coatcheck.imports.reading import NoHeader, Remarks, Unreadable, key_of
-from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy
+from coatcheck.imports.formats.documents import parse
+from coatcheck.imports.formats.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy
+from coatcheck.imports.results import NoHeader, Remarks, Unreadable, key_of
 from coatcheck.shield.policy.policy import TENANT_NAME, tier_at_install
 
 _COLUMNS = {

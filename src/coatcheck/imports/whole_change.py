@@ -1,8 +1,8 @@
 """A whole `Change`, in the form that upstream services publish."""
 
-from coatcheck.imports.documents import DOCUMENTS, parse_one
-from coatcheck.imports.people import one_for_each_id
-from coatcheck.imports.reading import Reading, Remarks, Unreadable, validated
+from coatcheck.imports.directory.people import one_for_each_id
+from coatcheck.imports.formats.documents import DOCUMENTS, parse_one
+from coatcheck.imports.results import Reading, Remarks, Unreadable, validated
 from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.policy.policy import Policy
 

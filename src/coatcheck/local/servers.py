@@ -14,7 +14,7 @@ from redis.retry import Retry
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.local import toolchain
-from coatcheck.local.files import kept_secret, private_directory, write_private
+from coatcheck.local.directory import kept_secret, private_directory, write_private
 from coatcheck.local.ports import LOOPBACK, free_port, is_free
 from coatcheck.local.process import Child
 

@@ -14,7 +14,7 @@ from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.cluster.topics import apply_topics
 from coatcheck.local import toolchain
 from coatcheck.local.directory import StackDirectory
-from coatcheck.local.echo import EchoProvider
+from coatcheck.local.echo.server import EchoProvider
 from coatcheck.local.servers import Kafka, Redis
 from coatcheck.local.workers import AdminPage, Supervisor, Worker
 from coatcheck.settings import PREFIX, Settings, load_settings

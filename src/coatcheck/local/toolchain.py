@@ -119,7 +119,7 @@ def from_conda(package: str, major_version: str, *options: str) -> Path:
 
     def install(staging: Path, log: Path) -> None:
         arguments: list[str | Path] = [f"{package} {major_version}.*", staging, cache_directory() / name, *options]
-        command = [sys.executable, "-P", Path(__file__).with_name("conda.py"), *arguments]
+        command = [sys.executable, "-P", Path(__file__).with_name("conda_install.py"), *arguments]
         Child(f"Installing {package} from conda-forge", command, log).finish()
 
     return _install(name, f"{package} {major_version} from conda-forge", install)

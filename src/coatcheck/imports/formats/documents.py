@@ -5,7 +5,7 @@ import re
 import tomllib
 from typing import Any
 
-from coatcheck.imports.reading import Unreadable
+from coatcheck.imports.results import Unreadable
 
 DOCUMENTS = ("json", "toml")
 ONE_OF_SEVERAL_SHEETS = "sheet"

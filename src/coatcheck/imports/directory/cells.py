@@ -2,8 +2,8 @@
 
 import re
 
-from coatcheck.imports.reading import Unreadable
-from coatcheck.imports.sheets import FORMULA_ERROR, NEXT_ITEM, tidy
+from coatcheck.imports.formats.sheets import FORMULA_ERROR, NEXT_ITEM, tidy
+from coatcheck.imports.results import Unreadable
 from coatcheck.shield.policy.vetting import LOST_LETTER, has_lost_letters, is_filler
 
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]00?")

@@ -16,8 +16,8 @@ import orjson
 from aiohttp import web
 
 from coatcheck.dialects.dialect import dig
-from coatcheck.local import echo_replies as replies
-from coatcheck.local.echo_replies import ECHO_MODEL, Body
+from coatcheck.local.echo import replies
+from coatcheck.local.echo.replies import ECHO_MODEL, Body
 from coatcheck.local.ports import LOOPBACK, free_port
 
 _MAX_BODY_BYTES = 40 * 1024 * 1024

@@ -2,7 +2,7 @@
 
 import re
 
-from coatcheck.imports.reading import Unreadable
+from coatcheck.imports.results import Unreadable
 
 _SAVE_AGAIN = "save it as .xlsx or CSV"
 _START_BYTES = 8192

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from coatcheck.imports.columns import assign
-from coatcheck.imports.documents import DOCUMENTS, parse
-from coatcheck.imports.headings import Role, role_of
-from coatcheck.imports.names import looks_like_a_name
-from coatcheck.imports.person_rows import RowReader
-from coatcheck.imports.reading import NoHeader, Reading, Remarks, Unreadable, key_of, validated
-from coatcheck.imports.sheets import Sheet, csv_sheet, find_header, object_sheet, without_totals
+from coatcheck.imports.directory.columns import Role, assign, role_of
+from coatcheck.imports.directory.names import looks_like_a_name
+from coatcheck.imports.directory.rows import RowReader
+from coatcheck.imports.formats.documents import DOCUMENTS, parse
+from coatcheck.imports.formats.sheets import Sheet, csv_sheet, find_header, object_sheet, without_totals
+from coatcheck.imports.results import NoHeader, Reading, Remarks, Unreadable, key_of, validated
 from coatcheck.phrasing import count_of
 from coatcheck.shield.policy.changes import MAX_PEOPLE, Change, PersonEntry
 

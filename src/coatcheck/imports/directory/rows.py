@@ -5,12 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from coatcheck.imports import cells
-from coatcheck.imports.columns import ID_ROLES, Columns, readable_columns
-from coatcheck.imports.headings import Role
-from coatcheck.imports.names import name_in, names_among
-from coatcheck.imports.reading import Remarks, Unreadable, validated
-from coatcheck.imports.sheets import NEXT_ITEM, Row, Sheet
+from coatcheck.imports.directory import cells
+from coatcheck.imports.directory.columns import ID_ROLES, Columns, Role, readable_columns
+from coatcheck.imports.directory.names import name_in, names_among
+from coatcheck.imports.formats.sheets import NEXT_ITEM, Row, Sheet
+from coatcheck.imports.results import Remarks, Unreadable, validated
 from coatcheck.phrasing import count_of
 from coatcheck.shield.policy.changes import MAX_FORMS, PersonEntry
 from coatcheck.shield.policy.vetting import can_be_a_name

@@ -12,7 +12,7 @@ from coatcheck.client.tiers import change_tier
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import Refusal
 from coatcheck.kafka.consuming.reader import reading
-from coatcheck.local.demo import unread
+from coatcheck.local.demo.tickets import unread
 from coatcheck.messages.topics import MASKED_REQUESTS
 from coatcheck.messages.transit import Ticket
 from coatcheck.settings import Settings

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, time
 from typing import Any, TypeVar
 
-from coatcheck.imports.documents import ONE_OF_SEVERAL_SHEETS
-from coatcheck.imports.other_formats import refuse_other_archives
-from coatcheck.imports.reading import MAX_FILE_BYTES, NoHeader, Unreadable
+from coatcheck.imports.formats.documents import ONE_OF_SEVERAL_SHEETS
+from coatcheck.imports.formats.unsupported import refuse_other_archives
+from coatcheck.imports.results import MAX_FILE_BYTES, NoHeader, Unreadable
 
 MAX_CELLS = 2_000_000
 """Empty ones count, up to the last of each row: a few bytes can name a cell far out."""

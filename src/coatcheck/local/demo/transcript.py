@@ -10,8 +10,8 @@ from rich.text import Text
 from coatcheck.detect.text.handle_form import HANDLE, WITHHELD
 from coatcheck.dialects.dialect import dig
 from coatcheck.errors import Refusal
-from coatcheck.local.demo import Trip
-from coatcheck.local.demo_rebuild import DOCUMENTS, FIRST_TIER, QUERY, SECOND_TIER, Found, Indexed, Rebuilt
+from coatcheck.local.demo.tickets import Trip
+from coatcheck.local.demo.tier_change import DOCUMENTS, FIRST_TIER, QUERY, SECOND_TIER, Found, Indexed, Rebuilt
 
 _INDENT = 4
 

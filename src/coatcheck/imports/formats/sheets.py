@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from coatcheck.imports.reading import Remarks, Unreadable, key_of
+from coatcheck.imports.results import Remarks, Unreadable, key_of
 from coatcheck.phrasing import count_of
 from coatcheck.shield.policy.vetting import LOST_LETTER, has_lost_letters
 

@@ -1,0 +1,1 @@
+"""What `coatcheck demo` sends through a local stack, and how it shows the results."""
