@@ -8,10 +8,8 @@ import orjson
 
 from bench.rig import report
 from coatcheck.dialects.registry import DIALECTS
-from coatcheck.dialects.walking.walk import Walk
 from coatcheck.messages.envelope import parse_request
 from coatcheck.shield.handles import Mint
-from coatcheck.shield.mask.draft import Draft
 from coatcheck.shield.policy.policy import Policy
 from coatcheck.shield.shield import Shield
 
@@ -39,8 +37,6 @@ def _seconds_to_mask(shield, messages):
     sent = orjson.dumps({"id": "r-1", "tenant": "acme", "api": "openai.chat", "body": body})
     start = time.thread_time()
     request = parse_request(None, sent)
-    dialect = DIALECTS[request.api]
-    masked = Draft(shield, lambda edit: dialect.request(request.body, Walk(edit, shield))).mask({})
-    dialect.finish(request.body, masked)
+    masked = DIALECTS[request.api].scan(request.body, shield).mask({})
     orjson.dumps(masked.body)
     return time.thread_time() - start

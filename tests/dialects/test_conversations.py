@@ -123,7 +123,7 @@ def test_signed_thinking_goes_both_ways_byte_for_byte():
     message = thinking(f"Is {PERSON} or [Person#{HASH}] meant?")
     assert restored_reply(MESSAGES.name, VALUES, message) == message
     scanned = draft({"messages": [message]}, MESSAGES.name, shield())
-    assert (scanned.doubtful, scanned.mask(VALUES).body) == ([], {"messages": [message]})
+    assert (scanned.signed_with_values, scanned.mask(VALUES).body) == ([], {"messages": [message]})
 
 
 @pytest.mark.parametrize("text", ["mail ilka@fjordlab.example.org", "the Wuokgar file", "it is 8HX2KL3"])
@@ -131,7 +131,7 @@ def test_thinking_with_a_clear_value_is_doubted_until_the_provider_vouches_for_i
     asset = {"type": "record", "table": "asset", "fields": {"serial": "8HX2KL3", "notes": "Oskar Wuokgar"}}
     body = {"messages": [{"role": "user", "content": [asset]}, thinking(text)]}
     scanned = draft(body, MESSAGES.name, shield())
-    assert scanned.doubtful == [text]
+    assert scanned.signed_with_values == [text]
     assert scanned.mask({}).body["messages"][1] == thinking(text)
     assert DIALECTS[MESSAGES.name].memos(thinking(text)) == [signed_memo(text)]
 
@@ -147,7 +147,7 @@ def test_a_conversation_at_the_provider_keeps_the_handles_of_its_earlier_turns()
     first = sendable({"input": [{"role": "user", "content": [QUESTIONS[4]]}]}, RESPONSES.name)
     table, dialect = values(first), DIALECTS[RESPONSES.name]
     body = {"previous_response_id": "resp_1", "input": [tool_result(RESPONSES, "8HX2KL3 is in stock")]}
-    assert [dialect.sequel(body)] == [ConversationRef(memo, True) for memo in dialect.memos(RESPONSES.whole(""))]
+    assert [dialect.conversation(body)] == [ConversationRef(memo, True) for memo in dialect.memos(RESPONSES.whole(""))]
     second = sendable(body, RESPONSES.name, known=table, earlier=table)
     assert second.body["input"][0]["output"] == f"⟦{first.claims[0].handle.id}⟧ is in stock"
     assert set(second.carried) == set(table)

@@ -18,7 +18,7 @@ from coatcheck.errors import Refusal
 from coatcheck.messages.envelope import caller_of, parse_request
 from tests.dialects.replies import APIS
 from tests.dialects.sdk_types import REQUEST_TYPES, SLOT, places_of
-from tests.support.core import answers, draft, shield
+from tests.support.core import answers, shield
 from tests.support.handles import HASH, VALUES
 
 ROUNDS = 200
@@ -67,10 +67,9 @@ def test_requests(name):
     for _ in range(ROUNDS):
         body = mutated(json.loads(json.dumps(pick.choice(valid)).replace(SLOT, ADDRESS)), pick)
         with suppress(Refusal):
-            dialect.sequel(body), dialect.wants_json(body)
-            if not (scanned := draft(body, api, using)).doubtful:
+            dialect.conversation(body), dialect.wants_json(body)
+            if not (scanned := dialect.scan(body, using)).signed_with_values:
                 masked = scanned.mask({})
-                dialect.finish(body, masked)
                 assert b"fjordlab" not in orjson.dumps(masked.body), body
                 sent += 1
     assert sent > ROUNDS / 10

@@ -46,7 +46,7 @@ def sent(name, body, attachments):
     """What the provider would get, or the code of the refusal."""
     try:
         scanned = draft(body, REQUEST_TYPES[name][0], SHIELDS[attachments])
-        return "unmasked_thinking" if scanned.doubtful else scanned.mask({}).body
+        return "unmasked_thinking" if scanned.signed_with_values else scanned.mask({}).body
     except Refusal as refusal:
         return refusal.code
 

@@ -7,7 +7,7 @@ import orjson
 from coatcheck.detect.tenant.directory import Directory
 from coatcheck.dialects.registry import DIALECTS
 from coatcheck.dialects.walking.free_form import scanned
-from coatcheck.dialects.walking.walk import Walk
+from coatcheck.dialects.walking.walk import take_texts
 from coatcheck.messages.transit import MaskedReply, Ticket
 from coatcheck.shield.handles import Mint
 from coatcheck.shield.mask.draft import Draft
@@ -25,22 +25,23 @@ def shield(secret=SECRET, *, people=(), vocabulary=(), **policy):
     return Shield(Policy(**policy), Mint(secret), tuple(vocabulary), directory)
 
 
-def mask(body, api=None, *, using=None, known=None, taken=(), earlier=(), **policy):
+def mask(body, api=None, *, using=None, known=None, taken=(), earlier=(), finished=False, **policy):
     """Masks a body of `api`, or without one any JSON."""
     using = using or shield(**policy)
     using.identifiers.add(draft(body, api, using).new_identifiers())
-    return draft(body, api, using.refreshed()).mask(known or {}, taken, earlier)
+    using = using.refreshed()
+    scanned = DIALECTS[api].scan(body, using) if finished else draft(body, api, using)
+    return scanned.mask(known or {}, taken, earlier)
 
 
 def draft(body, api, using):
+    """Unlike `Dialect.scan`, it adds no instruction to the body and moves no citation."""
     shape = DIALECTS[api].request if api else scanned
-    return Draft(using, lambda edit: shape(body, Walk(edit, using)))
+    return Draft(using, take_texts(body, shape, using))
 
 
 def sendable(body, api, **options):
-    masked = mask(body, api, **options)
-    DIALECTS[api].finish(body, masked)
-    return masked
+    return mask(body, api, finished=True, **options)
 
 
 def values(masked):

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import getitem
 from typing import Any, NamedTuple
 
@@ -11,8 +11,9 @@ from coatcheck.detect.findings import Category, Tier
 from coatcheck.dialects.streams import Recutter
 from coatcheck.dialects.walking.replies import ReplyShape, left
 from coatcheck.dialects.walking.shapes import number, text
-from coatcheck.dialects.walking.walk import Shape, Walk
-from coatcheck.shield.mask.draft import Masked
+from coatcheck.dialects.walking.walk import Shape, Walk, take_texts
+from coatcheck.shield.mask.draft import Draft, Masked
+from coatcheck.shield.shield import Shield
 from coatcheck.shield.text_context import TextContext
 
 Body = dict[str, Any]
@@ -53,11 +54,17 @@ class Dialect:
     finish: Callable[[Body, Masked], None] = lambda body, masked: None
     """Adds the instruction to copy handles to a masked body, and moves its citations' offsets."""
     wants_json: Callable[[Body], bool] = lambda body: False
-    sequel: Callable[[Body], ConversationRef | None] = lambda body: None
+    conversation: Callable[[Body], ConversationRef | None] = lambda body: None
     memos: Callable[[Body], list[str]] = lambda reply: []
     """What a later request may refer to, and must be known to have come from this tenant's provider."""
+    leaves_memo: Callable[[Body], bool] = lambda body: False
+    """Whether the reply to this request will have `memos`, which count towards the tenant's quota."""
     headers: tuple[str, ...] = ()
     """HTTP headers that a request may set, as Kafka headers of the same name."""
+
+    def scan(self, body: Body, shield: Shield) -> Draft:
+        """Takes the texts out of a request and scans them. `body` is left as it is."""
+        return Draft(shield, take_texts(body, self.request, shield), partial(self.finish, body))
 
 
 def signed_memo(thinking: str) -> str:

@@ -83,7 +83,7 @@ class Shield:
 
     def find(self, text: str, context: TextContext) -> list[Finding]:
         findings = self.detector.find(text, label=context.label, names=context.names)
-        if context.answers:
+        if context.secret_answer:
             findings = merge(findings + secrets_in(text))
         if context.whole is None:
             return findings

@@ -1,6 +1,5 @@
 """What the place of a string in a body says about how to treat it."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from coatcheck.detect.findings import Category
@@ -27,11 +26,8 @@ class TextContext(NamedTuple):
     """The provider signed it, so it goes back as it is or not at all."""
     json: bool = False
     """It is JSON, or a piece of JSON, so restored values need escaping."""
-    answers: bool = False
+    secret_answer: bool = False
     """The string before it asked for a secret."""
 
 
 PLAIN = TextContext()
-
-Passage = tuple[str, TextContext]
-Edit = Callable[[str, TextContext], str]

@@ -10,7 +10,6 @@ from typing import Any
 from coatcheck import metrics
 from coatcheck.dialects.dialect import ConversationRef, signed_memo
 from coatcheck.dialects.registry import DIALECTS
-from coatcheck.dialects.walking.walk import Walk
 from coatcheck.errors import Refusal
 from coatcheck.shield.handles import Claim, Handle
 from coatcheck.shield.mask.draft import Draft, Masked
@@ -86,7 +85,6 @@ class Masker:
 
         def write(job: MaskJob) -> None:
             job.masked = job.draft.mask(known.get(job.tenant, {}), job.taken, job.earlier)
-            DIALECTS[job.api].finish(job.body, job.masked)
 
         claims: dict[Tenant, list[Claim]] = {tenant: [] for tenant in groups}
         for job in await self._within_quota(await advance(scanned, write), over_quota):
@@ -163,8 +161,8 @@ class Masker:
 
     async def _recall(self, jobs: list[MaskJob]) -> list[MaskJob]:
         """Checks what requests say that the provider issued, and returns those that stand."""
-        referring = [job for job in jobs if job.sequel or job.draft.doubtful]
-        signed = {job: [(job.tenant, signed_memo(text)) for text in job.draft.doubtful] for job in referring}
+        referring = [job for job in jobs if job.sequel or job.draft.signed_with_values]
+        signed = {job: [(job.tenant, signed_memo(text)) for text in job.draft.signed_with_values] for job in referring}
         kept = [(job.tenant, job.sequel.memo) for job in referring if job.sequel]
         found = await self._store.memos.read([*kept, *chain(*signed.values())])
         for job in referring:
@@ -179,8 +177,8 @@ class Masker:
 
 def _scan(job: MaskJob) -> None:
     dialect, body, shield = DIALECTS[job.api], job.body, job.shield
-    job.sequel = dialect.sequel(body)
-    job.draft = Draft(shield, lambda edit: dialect.request(body, Walk(edit, shield)))
+    job.sequel = dialect.conversation(body)
+    job.draft = dialect.scan(body, shield)
 
 
 def _settle(job: MaskJob, taken: set[Handle], respelt: set[bytes]) -> bool:

@@ -219,5 +219,6 @@ MESSAGES = Dialect(
         for block in objects(reply.get("content"))
         if (key := _SIGNED.get(str(block.get("type"))))
     ],
+    leaves_memo=lambda body: "thinking" in body,
     headers=("anthropic-version", "anthropic-beta"),
 )

@@ -166,7 +166,7 @@ def _finish(body: Body, masked: Masked) -> None:
             move_replayed_annotations(*parts, "text", masked)
 
 
-def _sequel(body: Body) -> ConversationRef | None:
+def _conversation(body: Body) -> ConversationRef | None:
     if isinstance(previous := body.get("previous_response_id"), str) and previous:
         return ConversationRef(f"response {previous}", must_be_known=True)
     conversation = dig(body, "conversation", "id") or body.get("conversation")
@@ -243,6 +243,7 @@ RESPONSES = Dialect(
     ),
     finish=_finish,
     wants_json=lambda body: dig(body, "text", "format", "type") in ("json_object", "json_schema"),
-    sequel=_sequel,
+    conversation=_conversation,
     memos=memos_of,
+    leaves_memo=lambda body: True,
 )

@@ -3,24 +3,28 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
+
+from coatcheck.shield.mask.template import Converted
 
 LOOKS_LIKE_JSON = re.compile(r'\ufeff?\s*+(?:\{\s*"|\[\s*(?:[\[{"\d-]|null|true|false)|"[\[{])')
 ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<half>u[dD][89a-fA-F]\w\w)|u\w{4}|.)")
 SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\s\[\]{}:,"]+')
 
 
-def edit_embedded_json(text: str, edit: Callable[[Any], Any]) -> str | None:
-    """`text` with its parsed form edited, or None if it is not JSON.
-
-    Only the scalars that changed are written anew. All else keeps its bytes, as prompt caches need.
-    """
+def embedded_json(text: str, walk_parsed: Callable[[Any], Any]) -> Converted | None:
+    """The template for a string that holds JSON, or None if it holds something else."""
     text = without_half_characters(text.removeprefix("\ufeff"))
     try:
         parsed = json.loads(text, object_pairs_hook=_without_repeated_keys)
     except (ValueError, RecursionError):
         return None
-    edited = edit(parsed)
+    return Converted(walk_parsed(parsed), partial(_rewritten, text, parsed))
+
+
+def _rewritten(text: str, parsed: Any, edited: Any) -> str:
+    """Only the scalars that changed are written anew. All else keeps its bytes, as prompt caches need."""
     if edited == parsed:
         return text
     pairs = _scalars(parsed, edited)

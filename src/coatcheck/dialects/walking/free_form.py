@@ -4,10 +4,11 @@ import re
 from typing import Any
 
 from coatcheck.detect.structure.fields import kind_under
-from coatcheck.dialects.walking.embedded import LOOKS_LIKE_JSON, edit_embedded_json
+from coatcheck.dialects.walking.embedded import LOOKS_LIKE_JSON, embedded_json
 from coatcheck.dialects.walking.records import is_record, masked_record, may_hold_a_record
 from coatcheck.dialects.walking.walk import Walk, check_depth
 from coatcheck.errors import Refusal
+from coatcheck.shield.mask.template import Converted
 from coatcheck.shield.text_context import PLAIN, TextContext
 
 # In a schema, the names of properties have a narrow alphabet.
@@ -27,16 +28,16 @@ def scanned(value: Any, walk: Walk, label: str = "", depth: int = 0) -> Any:
         if LOOKS_LIKE_JSON.match(value) and (edited := _embedded(value, walk, label, depth)) is not None:
             return edited
         if "record" in value and _OPENS_AS_DATA.match(value) and may_hold_a_record(value):
-            return "\n".join(_json_line(line, walk, label, depth) for line in value.split("\n"))
-        return walk.edit(value, _spot(label) if label else PLAIN)
+            return Converted([_json_line(line, walk, label, depth) for line in value.split("\n")], "\n".join)
+        return walk.take(value, _spot(label) if label else PLAIN)
     return _not_text(value, walk, label, depth)
 
 
-def _embedded(text: str, walk: Walk, label: str, depth: int) -> str | None:
-    return edit_embedded_json(text, lambda parsed: scanned(parsed, walk, label, depth + 1))
+def _embedded(text: str, walk: Walk, label: str, depth: int) -> Converted | None:
+    return embedded_json(text, lambda parsed: scanned(parsed, walk, label, depth + 1))
 
 
-def _json_line(line: str, walk: Walk, label: str, depth: int) -> str:
+def _json_line(line: str, walk: Walk, label: str, depth: int) -> Converted | str:
     """Scanning a record as text would let its classified fields through."""
     if (edited := _embedded(line, walk, label, depth) if line.strip() else line) is None:
         raise Refusal("invalid_record", "a text that holds records must be whole JSON, or JSON Lines")
@@ -62,8 +63,7 @@ def _not_text(value: Any, walk: Walk, label: str, depth: int) -> Any:
         return walk.object(value, inner, keys)
     if isinstance(value, int | float) and abs(value) >= 100 and value % 1 == 0:
         digits = str(int(value))
-        edited = walk.edit(digits, TextContext(label))
-        return value if edited == digits else edited
+        return Converted(walk.take(digits, TextContext(label)), lambda masked: value if masked == digits else masked)
     return value
 
 

@@ -45,7 +45,7 @@ def check_record(record: dict[str, Any]) -> None:
         raise Refusal("invalid_record", "a record needs `table` as a string and `fields` as an object")
 
 
-def masked_record(record: dict[str, Any], walk: Walk, scan: Scan, depth: int = 0) -> dict[str, Any]:
+def masked_record(record: dict[str, Any], walk: Walk, scan: Scan, depth: int = 0) -> Any:
     """Without its `type`, so that what is masked is not classified a second time. `scan` takes free text."""
     check_record(record)
 
@@ -96,7 +96,7 @@ def _each_value(value: Any, walk: Walk, depth: int, context_of: Callable[[str], 
     if value is None:
         return None
     text = value.strip() if isinstance(value, str) else json.dumps(value)
-    return walk.edit(text, context_of(text))
+    return walk.take(text, context_of(text))
 
 
 def _pointer(value: Any, category: Category, walk: Walk, scan: Scan, depth: int) -> Any:

@@ -13,6 +13,7 @@ from coatcheck.dialects.walking.free_form import scanned
 from coatcheck.dialects.walking.records import check_record
 from coatcheck.dialects.walking.walk import Shape, Walk, check_depth
 from coatcheck.errors import Refusal, name_of
+from coatcheck.shield.mask.template import Converted
 from coatcheck.shield.text_context import TextContext
 
 UNRESOLVED_MARK = "unresolved_handles"
@@ -27,6 +28,7 @@ _TEXT_FILE = re.compile(
 )
 _ENCODED = re.compile(r"data:[^,]{0,100};base64,|(?=.*[+/=0-9])[A-Za-z0-9+/_-]{120,}={0,2}$")
 _TOKEN_RUN = 16
+_compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def opaque(value: Any, walk: Walk) -> Any:
@@ -49,7 +51,7 @@ def number(value: Any, walk: Walk) -> Any:
 
 
 def text(context: TextContext) -> Shape:
-    return lambda value, walk: walk.edit(value, context) if isinstance(value, str) else scanned(value, walk)
+    return lambda value, walk: walk.take(value, context) if isinstance(value, str) else scanned(value, walk)
 
 
 def fields(**shapes: Shape) -> Shape:
@@ -147,7 +149,7 @@ def file(shape: Shape) -> Shape:
         if not (text_file := _decoded(part.get("file_data"))):
             return as_attachment(part, walk)
         prefix, content = text_file
-        data = prefix + base64.b64encode(scanned(content, walk).encode()).decode()
+        data = Converted(scanned(content, walk), lambda masked: prefix + base64.b64encode(masked.encode()).decode())
         return shape(part | {"file_data": None}, walk) | {"file_data": data}
 
     return visit
@@ -164,9 +166,9 @@ def _decoded(data: Any) -> tuple[str, str] | None:
     return None if "\0" in content or content.startswith("%PDF") else (url[1], content)
 
 
-def record_text(record: dict[str, Any], walk: Walk) -> str:
+def record_text(record: dict[str, Any], walk: Walk) -> Converted:
     check_record(record)
-    return json.dumps(scanned(record, walk), ensure_ascii=False, separators=(",", ":"))
+    return Converted(scanned(record, walk), _compact_json)
 
 
 def record_part(text_type: str) -> Shape:
@@ -182,7 +184,7 @@ def record_part(text_type: str) -> Shape:
 
 def returned(shape: Shape) -> Shape:
     """What a model or a tool wrote, which may hold values that we restored."""
-    return lambda value, walk: shape(value, walk.returned())
+    return lambda value, walk: shape(value, walk.as_returned())
 
 
 def untouched(value: Any, walk: Walk) -> Any:

@@ -5,21 +5,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.secrets.answers import is_secret_answer
 from coatcheck.errors import Refusal
 from coatcheck.shield.handles import Claim, Handle, category_of
 from coatcheck.shield.mask.propagation import Carried, spread
 from coatcheck.shield.mask.repeated_fields import with_repeated_fields
 from coatcheck.shield.mask.scanned_text import ScannedText, read_again, read_knowing
+from coatcheck.shield.mask.template import Template
 from coatcheck.shield.mask.writer import Writer, check_count, written_length
 from coatcheck.shield.offsets import Swap
 from coatcheck.shield.shield import Shield
-from coatcheck.shield.text_context import Edit, Passage, TextContext
 
 MAX_UNKNOWN_HANDLES = 10
-
-Rewrite = Callable[[Edit], Any]
-"""Builds a copy of a body, with each of its strings put through an edit."""
 
 
 @dataclass(slots=True)
@@ -49,28 +45,23 @@ class Masked:
 class Draft:
     """A request that has been scanned. Writing it out is a second step, which a collision may repeat."""
 
-    def __init__(self, shield: Shield, rewrite: Rewrite) -> None:
-        self._shield = shield
-        self._rewrite: Rewrite = lambda edit: rewrite(_minding_answers(edit))
-        self._passages: dict[Passage, str] = {}
-        self._rewrite(self._note)
+    def __init__(self, shield: Shield, template: Template, finish: Callable[[Masked], None] | None = None) -> None:
+        self._shield, self._template, self._finish = shield, template, finish
         # A lone string is seldom seen again. A chat's turns, its system text and its tools come with every request.
-        read = read_again if len(self._passages) > 1 else ScannedText
-        self._readings = [read(shield, text, context) for text, context in self._passages]
+        read = read_again if len(template.slots) > 1 else ScannedText
+        self._readings = [read(shield, text, context) for text, context in template.slots]
         self.restorable = {id for reading in self._readings for id in reading.carried}
         """The handles that a reply may be restored with, if the tenant has them."""
         self.carried = self.restorable.union([id for reading in self._readings for id in reading.ascii_handles])
         """All that looks like a handle, and must be looked up: also `User_201912345678` in free text."""
         check_count(len(self.carried))
-        self.doubtful: list[str] = []
+        self.signed_with_values: list[str] = []
         """Signed text with clear values in it. The provider may have made them up; nobody else may send them."""
-        if any(context.signed for _, context in self._passages):
+        if any(context.signed for _, context in template.slots):
             found = zip(self._readings, self._findings(self._readings, []), strict=True)
-            self.doubtful = [reading.text for reading, findings in found if findings and reading.context.signed]
-
-    def _note(self, text: str, context: TextContext) -> str:
-        self._passages[text, context] = text
-        return text
+            self.signed_with_values = [
+                reading.text for reading, findings in found if findings and reading.context.signed
+            ]
 
     def new_identifiers(self) -> set[str]:
         """Those that the shield must learn before this request is written out."""
@@ -100,34 +91,20 @@ class Draft:
         findings = self._findings(readings, [(value, Category(category_of(id))) for id, value in carried.items()])
         findings = with_repeated_fields(readings, findings)
         writer = Writer(self._shield, taken)
-        written = self._passages.copy()
+        written = [reading.text for reading in readings]
         changes: dict[str, dict[str, list[Finding]]] = {}
-        for passage, reading, found in zip(self._passages, readings, findings, strict=True):
+        for slot, (reading, found) in enumerate(zip(readings, findings, strict=True)):
             if found and not reading.context.signed:
-                written[passage] = masked = writer.write(reading, found)
-                changes.setdefault(reading.text, {})[masked] = found
-        body = self._rewrite(lambda text, context: written[text, context])
+                written[slot] = writer.write(reading, found)
+                changes.setdefault(reading.text, {})[written[slot]] = found
+        body = self._template.filled(written)
         claims = list(writer.claims.values())
-        return Masked(body, claims, list(carried), writer.counts, self._shield.policy.locale, changes)
+        masked = Masked(body, claims, list(carried), writer.counts, self._shield.policy.locale, changes)
+        if self._finish:
+            self._finish(masked)
+        return masked
 
     def _findings(self, readings: list[ScannedText], carried: Carried) -> list[list[Finding]]:
         if (len(readings) > 1 and any(reading.findings for reading in readings)) or (readings and carried):
             return spread(self._shield, readings, carried)
         return [reading.findings for reading in readings]
-
-
-def _minding_answers(edit: Edit) -> Edit:
-    """A secret may be a message of its own, after the one that asks for it."""
-    question = ""
-
-    def minding(text: str, context: TextContext) -> str:
-        nonlocal question
-        is_from_user = not (context.narrow or context.returned)
-        if is_from_user and not context.label and is_secret_answer(question, text):
-            context = context._replace(answers=True)
-        # A speaker's name or a setting may stand between the two.
-        if is_from_user or " " in text or text.endswith((":", "?")):
-            question = text
-        return edit(text, context)
-
-    return minding
