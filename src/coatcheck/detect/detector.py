@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from coatcheck.detect.findings import Category, Finding, Tier
 from coatcheck.detect.merge import around_handles, blanked, crowded, merge
@@ -21,6 +22,16 @@ from coatcheck.detect.values import phone_plans
 _MOST_REREADINGS = 4
 _SHORT = 8_000
 """Below this length, a plain search for each value costs less than building an automaton."""
+
+
+class LabelledText(NamedTuple):
+    """One text of a batch."""
+
+    text: str
+    label: str = ""
+    """The JSON key or field name that the text stood under."""
+    names: bool = True
+    """Whether to look for people's names in it."""
 
 
 def scan(text: str, tier: Tier | str = Tier.IDENTITIES_AND_VALUES) -> list[Finding]:
@@ -47,18 +58,24 @@ class Detector:
     ) -> None:
         if tier not in tuple(Tier):
             raise ValueError(f"Unknown tier; choose one of: {', '.join(Tier)}")
-        self._finds_values = tier == Tier.IDENTITIES_AND_VALUES
+        self._finds_values = Tier(tier).masks(Category.EMAIL)
         self._local = TenantHints(tuple(region.upper() for region in regions), Vocabulary(vocabulary))
         if not all(map(phone_plans.is_region, self._local.regions)):
             raise ValueError("Unknown phone region; use two-letter ISO codes such as DE or US")
         self._knowledge = TenantSearch(Tier(tier), self._local, directory, terms)
 
-    def find(self, text: str, *, label: str = "", names: bool = True) -> list[Finding]:
-        """The findings in one text, sorted and never overlapping. They depend on the arguments alone.
+    def find_all(self, texts: Iterable[LabelledText]) -> list[list[Finding]]:
+        """The findings of each text, sorted and never overlapping. They do not depend on the other texts."""
+        batch = list(texts)
+        normalized = {each: NormalizedText(each.text) for each in dict.fromkeys(batch)}
+        found = {each: self._find(plain, *each) for each, plain in normalized.items()}
+        return [found[each].copy() for each in batch]
 
-        `label` is the key or field name that the text stood under. `names=False` skips the name scan.
-        """
-        plain = NormalizedText(text)
+    def find(self, text: str, *, label: str = "", names: bool = True) -> list[Finding]:
+        """`find_all` for one text."""
+        return self.find_all([LabelledText(text, label, names)])[0]
+
+    def _find(self, plain: NormalizedText, text: str, label: str, names: bool) -> list[Finding]:
         findings = self._find_as_read(text, plain, label, names)
         if plain.has_decoded and (more := self._find_as_written(text, label, names)):
             return merge(findings + more)

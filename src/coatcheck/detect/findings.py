@@ -1,39 +1,21 @@
-"""What detection reports, and the tiers that decide how much it looks for."""
+"""What detection reports."""
 
-from enum import StrEnum
 from typing import NamedTuple
 
+from coatcheck.detect.categories import Category, Tier
 
-class Tier(StrEnum):
-    OFF = "off"
-    IDENTITIES = "identities"
-    IDENTITIES_AND_VALUES = "identities_and_values"
-
-
-class Category(StrEnum):
-    PERSON = "Person"
-    EMAIL = "Email"
-    USER = "User"
-    PHONE = "Phone"
-    IBAN = "IBAN"
-    ACCOUNT = "Account"
-    CARD = "Card"
-    IP = "IP"
-    MAC = "MAC"
-    NATIONAL_ID = "NationalId"
-    SERIAL = "Serial"
-    ASSET_TAG = "AssetTag"
-    REFERENCE = "Reference"
-    FIELD = "Field"
-    TERM = "Term"
-    SECRET = "Secret"
+__all__ = ["Category", "Finding", "Tier"]
 
 
 class Finding(NamedTuple):
-    """A stretch of text to mask, in code points. It holds no value, so it is safe to log."""
+    """A span of text to mask, in code points. It holds no value, so it is safe to log."""
 
     start: int
     end: int
     category: Category
     person_id: str | None = None
     """Set when this is a directory person's name, first username or first address."""
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.start, self.end

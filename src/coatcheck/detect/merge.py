@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.text.normalizing import BLANK
 
-# Between findings of one length, the one with the stricter proof names the value.
-_PROOF = {Category.ACCOUNT: -2, Category.PHONE: -1, Category.USER: -1, Category.FIELD: 1, Category.TERM: 2}
 _CROWDED = re.compile(r"[A-Za-z0-9]|[ ./:()-]{1,2}[0-9]")
 
 
@@ -35,7 +33,7 @@ def merge(findings: list[Finding]) -> list[Finding]:
 def _rank(finding: Finding) -> tuple[bool, int, bool, int]:
     """A secret always wins: anything else would be stored and restored."""
     start, end, category, person_id = finding
-    return category is Category.SECRET, end - start, person_id is not None, _PROOF.get(category, 0)
+    return category is Category.SECRET, end - start, person_id is not None, category.precedence
 
 
 def around_handles(text: str, findings: list[Finding]) -> Iterator[Finding]:

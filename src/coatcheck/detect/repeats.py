@@ -71,7 +71,7 @@ def spellings_of(value: str, category: Category) -> list[str]:
         if len(parts) == 1 and kind_of(parts[0]) is Kind.ORDINARY:
             return []
         return parts + [part.title() if part.isupper() else part.upper() for part in parts if len(part) > 4]
-    if category is Category.EMAIL or len(value) > _LONGEST:  # an address needs no label
+    if not category.propagates or len(value) > _LONGEST:
         return []
     is_distinctive = len(value) > 5 and not (value.isalpha() and kind_of(value) < Kind.UNKNOWN)
     return [value] if is_distinctive else []

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
+from coatcheck.detect.categories import Source
 from coatcheck.detect.findings import Category, Finding, Tier
 from coatcheck.detect.merge import merge
 from coatcheck.detect.names.lexicon import Kind, kind_of
@@ -27,11 +28,11 @@ class TenantSearch:
         self, tier: Tier, local: TenantHints, directory: Directory | None, terms: Sequence[Terms | ErasedTerms]
     ) -> None:
         self._tier, self._local, self._directory = tier, local, directory
-        self._terms = () if tier is Tier.OFF else tuple(terms)
+        self._terms = tuple(terms) if tier.masks(Category.TERM) else ()
 
     def complete(self, text: str, found: list[Finding], label: str, names: bool) -> list[Finding]:
         """What the rules `found` in a plain text, with what only the tenant's knowledge finds. Not yet merged."""
-        directory, has_accounts = self._directory, self._tier is not Tier.OFF
+        directory, has_accounts = self._directory, self._tier.masks(Source.DIRECTORY_ACCOUNTS)
         if not (directory and (names or has_accounts)) and not any(self._terms):
             return found
         words = Words(text)
@@ -63,7 +64,7 @@ class TenantSearch:
     def _addresses(self, text: str, found: list[Finding]) -> list[Finding]:
         if "@" not in text:
             return []
-        if self._tier is Tier.IDENTITIES_AND_VALUES and found:
+        if self._tier.masks(Category.EMAIL) and found:
             return merge([finding for finding in found if finding.category is Category.EMAIL])
         return merge(address_rule().find(text, self._local))
 

@@ -1,60 +1,22 @@
-"""The one spelling that all spellings of a value share, so that they share a handle."""
-
-import ipaddress
-import re
-from collections.abc import Callable
+"""The spelling of a found value that its handle is made from, and the spelling that is stored to restore it."""
 
 from coatcheck.detect.findings import Category
+from coatcheck.detect.text.canonical_forms import as_written, caseless
 from coatcheck.detect.text.normalizing import NormalizedText
-
-_PUNCTUATION = re.compile(r"[\W_]+")
-_NOT_DIALLED = re.compile(r"\(0\)|[^0-9+x]")
 
 
 def canonical(category: Category, value: str) -> str:
-    if category is Category.SECRET:
+    """The one spelling that all spellings of this value share."""
+    if category.canonical_form is as_written:
         return value
-    spell = _SPELLINGS.get(category, _words)
-    # A value that is nothing but punctuation keeps it, or all such values would be one.
-    return spell(NormalizedText(value, keep_handles=True).text) or value
+    # A value that is nothing but punctuation keeps it, or all such values would share a handle.
+    return category.canonical_form(NormalizedText(value, keep_handles=True).text) or value
 
 
 def readable(category: Category, value: str) -> str:
-    """A name, address or number without the escapes of the place where it stood: `lena%40example.org`."""
-    return NormalizedText(value, keep_handles=True).text if category in _SPELLINGS else value
+    """A name, address or number without escapes: `lena%40example.org` becomes `lena@example.org`.
 
-
-def _name(value: str) -> str:
-    """Letter case is kept, so that a text with both "Prisca" and "prisca" is restored as it was."""
-    return " ".join(value.replace("’", "'").split())
-
-
-def _words(value: str) -> str:
-    return _name(value).casefold()
-
-
-def _compact(value: str) -> str:
-    return _PUNCTUATION.sub("", value).upper()
-
-
-def _phone(value: str) -> str:
-    dialled = _NOT_DIALLED.sub("", value.lower())
-    return f"+{dialled[2:]}" if dialled.startswith("00") else dialled
-
-
-def _ip(value: str) -> str:
-    if ":" not in value:
-        return ".".join(part.lstrip("0") or part[:1] for part in value.strip().replace("[.]", ".").split("."))
-    try:
-        return ipaddress.IPv6Address(value.strip()).compressed
-    except ValueError:
-        return _words(value)
-
-
-_SPELLINGS: dict[Category, Callable[[str], str]] = {
-    Category.PERSON: _name,
-    Category.EMAIL: lambda value: value.strip().lower(),
-    Category.PHONE: _phone,
-    Category.IP: _ip,
-    **dict.fromkeys((Category.IBAN, Category.ACCOUNT, Category.CARD, Category.MAC, Category.NATIONAL_ID), _compact),
-}
+    A value without a format of its own, such as a serial number, is left alone: its `%40` may be meant as written.
+    """
+    has_format = category.canonical_form not in (as_written, caseless)
+    return NormalizedText(value, keep_handles=True).text if has_format else value

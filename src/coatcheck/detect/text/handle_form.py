@@ -7,37 +7,9 @@ from coatcheck.detect.findings import Category
 HASH_DIGITS = 12
 WITHHELD = "⟦withheld⟧"
 
-_ENGLISH: dict[Category, str] = {category: category.value for category in Category if category is not Category.SECRET}
-LABELS: dict[str, dict[Category, str]] = {
-    "en": _ENGLISH,
-    "de": _ENGLISH
-    | {
-        Category.USER: "Benutzer",
-        Category.PHONE: "Telefon",
-        Category.ACCOUNT: "Konto",
-        Category.CARD: "Karte",
-        Category.NATIONAL_ID: "Ausweis",
-        Category.SERIAL: "Seriennummer",
-        Category.ASSET_TAG: "Inventarnummer",
-        Category.REFERENCE: "Referenz",
-        Category.FIELD: "Feld",
-        Category.TERM: "Begriff",
-    },
-    "es": _ENGLISH
-    | {
-        Category.PERSON: "Nombre",
-        Category.EMAIL: "Correo",
-        Category.USER: "Usuario",
-        Category.PHONE: "Telefono",
-        Category.ACCOUNT: "Cuenta",
-        Category.CARD: "Tarjeta",
-        Category.NATIONAL_ID: "Documento",
-        Category.SERIAL: "Serie",
-        Category.ASSET_TAG: "Activo",
-        Category.REFERENCE: "Referencia",
-        Category.FIELD: "Campo",
-        Category.TERM: "Termino",
-    },
+LABELS = {
+    locale: {category: category.labels[locale] for category in Category if category is not Category.SECRET}
+    for locale in Category.PERSON.labels
 }
 CATEGORY_OF_LABEL = {label: category for labels in LABELS.values() for category, label in labels.items()}
 
