@@ -1,4 +1,4 @@
-"""Cutting a sequence into portions of a limited size."""
+"""Splits a sequence into batches of a limited size."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -7,15 +7,15 @@ T = TypeVar("T")
 
 
 def batched(items: Iterable[T], limit: int, size_of: Callable[[T], int] = lambda _: 1) -> Iterator[list[T]]:
-    """An item that is over the limit is a portion of its own."""
-    portion: list[T] = []
+    """Each batch's sizes add up to at most `limit`. An item that is over the limit gets a batch of its own."""
+    batch: list[T] = []
     total = 0
     for item in items:
         size = size_of(item)
-        if portion and total + size > limit:
-            yield portion
-            portion, total = [], 0
-        portion.append(item)
+        if batch and total + size > limit:
+            yield batch
+            batch, total = [], 0
+        batch.append(item)
         total += size
-    if portion:
-        yield portion
+    if batch:
+        yield batch

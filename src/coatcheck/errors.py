@@ -32,5 +32,5 @@ def explain(error: "ValidationError") -> str:
 
 
 def name_of(key: object) -> str:
-    """A key as an error may show it: only if it looks like a programmer's name for something."""
+    """A key as an error may show it. `max_tokens` is shown, but not `Ilka Berg`, which may be someone's data."""
     return str(key) if re.fullmatch(r"[a-z_]+(?:[A-Z-]?[a-z_]+)?\d?|\d{1,6}", str(key)[:60]) else "(not shown)"

@@ -1,4 +1,4 @@
-"""Counts, names and audited values, as people read them."""
+"""Formats counts, field names and audited values for people to read."""
 
 
 def count_of(number: int, one: str, many: str = "") -> str:
@@ -10,6 +10,7 @@ def spoken(name: str) -> str:
 
 
 def written_out(value: object) -> str:
+    """`{"list_originals": {"from": True, "to": False}}` gives `list originals: yes -> no`."""
     match value:
         case bool():
             return "yes" if value else "no"

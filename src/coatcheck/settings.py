@@ -48,7 +48,7 @@ class Section(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _no_switch_for_a_number(cls, value: object, info: ValidationInfo) -> object:
+    def _booleans_only_where_expected(cls, value: object, info: ValidationInfo) -> object:
         # pydantic would read `timeout = true` as one second.
         if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation not in (bool, bool | None):
             raise ValueError("should not be true or false")
@@ -111,7 +111,7 @@ class Account(Section):
         return _secret(self.password, self.password_file, f"{self.section}.password_file")
 
 
-class Server(Account):
+class ServerSettings(Account):
     """How to trust a server, and how to sign in to it."""
 
     ca_file: FilePath | None = None
@@ -138,7 +138,7 @@ class OAuthSettings(Section):
     extensions: dict[str, str] = {}
 
     @model_validator(mode="after")
-    def _one_whole_source(self) -> Self:
+    def _exactly_one_token_source(self) -> Self:
         given = [self.token_url, self.client_id, self.client_secret or self.client_secret_file]
         if any(given) and not all(given):
             raise ValueError("token_url, client_id and client_secret (or client_secret_file) go together")
@@ -158,16 +158,16 @@ class OAuthSettings(Section):
 
 
 class TopicSettings(Section):
-    """What an operator wants of a topic, in place of what `topics/topics.toml` says."""
+    """Overrides what `topics/topics.toml` says about a topic."""
 
     partitions: PositiveInt | None = None
     replicas: PositiveInt | None = None
     config: dict[str, Annotated[str, BeforeValidator(_as_kafka_writes_it)]] = {}
     omit: list[str] = []
-    """Keys that coatcheck must not set, as the service refuses them."""
+    """Config keys that coatcheck must not set, because a managed Kafka service refuses them."""
 
 
-class KafkaSettings(Server):
+class KafkaSettings(ServerSettings):
     section = "kafka"
 
     servers: Addresses = "localhost:9092"
@@ -179,10 +179,10 @@ class KafkaSettings(Server):
     session_timeout: PositiveFloat = 8
     oauth: OAuthSettings = OAuthSettings()
     topics: dict[str, TopicSettings] = {}
-    """By name. `*` stands for all."""
+    """By topic name. `*` applies to all topics."""
 
     @model_validator(mode="after")
-    def _whole_credentials(self) -> Self:
+    def _complete_credentials(self) -> Self:
         given = [self.username, self.password or self.password_file]
         if (self.sasl_mechanism == "OAUTHBEARER") != self.oauth.is_set:
             raise ValueError("sasl_mechanism OAUTHBEARER and oauth.token_url (or oauth.token_file) go together")
@@ -206,7 +206,7 @@ class SentinelSettings(Account):
     """The name under which the Sentinels monitor Redis."""
 
 
-class RedisSettings(Server):
+class RedisSettings(ServerSettings):
     section = "redis"
 
     url: SecretStr = SecretStr("redis://localhost:6379")
@@ -247,7 +247,7 @@ class TenantAtProvider(Credentials):
 
 
 class ProviderSettings(Credentials):
-    """Limits hold for each worker on its own."""
+    """The limits apply to each worker separately, not to their sum."""
 
     url: HttpUrl
     proxy: HttpUrl | None = None
@@ -290,7 +290,7 @@ class AdminSettings(Section):
 
     @field_validator("tokens")
     @classmethod
-    def _own_hashes(cls, tokens: dict[str, str]) -> dict[str, str]:
+    def _distinct_hashes(cls, tokens: dict[str, str]) -> dict[str, str]:
         if not all(re.fullmatch("sha256:[0-9a-f]{64}", hashed) for hashed in tokens.values()):
             raise ValueError("should hold the hashes that `coatcheck admin --new-token NAME` prints, not the tokens")
         if len(set(tokens.values())) < len(tokens):
@@ -327,21 +327,21 @@ class Settings(Section):
 def load_settings(environ: Mapping[str, str] | None = None) -> Settings:
     environ = os.environ if environ is None else environ
     values = _read_file(environ.get(CONFIG_VARIABLE))
-    # A provider's key may well live in a variable with our prefix.
+    # A variable that holds a provider's key may have our prefix too, and must not be taken for a setting.
     key_variables = {value for name, value in environ.items() if name.endswith("__KEY_ENV")} | _key_variables(values)
     for name, value in environ.items():
         if name.startswith(PREFIX) and name != CONFIG_VARIABLE and name not in key_variables and value:
-            _put(values, name, environ)
+            _apply_variable(values, name, environ)
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
         variable = PREFIX + "__".join(map(str, error.errors()[0]["loc"])).upper()
         source = f" (from {variable})" if variable in environ else ""
-        raise CoatcheckError(f"setting {explain(error)}{source}{_hint(error)}") from None
+        raise CoatcheckError(f"setting {explain(error)}{source}{_spelling_hint(error)}") from None
 
 
 def setting_names(section: type[Section] = Settings) -> Iterator[str]:
-    """Each with its sections, as in `kafka.servers`. NAME stands for one that the user picks."""
+    """The full name of every setting, such as `kafka.servers` or `providers.NAME.url`."""
     for name, field in section.model_fields.items():
         kind, path = field.annotation, name
         if get_origin(kind) is dict:
@@ -352,14 +352,14 @@ def setting_names(section: type[Section] = Settings) -> Iterator[str]:
             yield path
 
 
-def _hint(error: ValidationError) -> str:
+def _spelling_hint(error: ValidationError) -> str:
     fault = error.errors()[0]
     if fault["type"] != "extra_forbidden":
         return ""
     given = [str(step).lower() for step in fault["loc"]]
     if len(given) > 1 and given[-1] in Settings.model_fields:
         return f"; {given[-1]} is in no section, so in a file it goes above the first"
-    # The user's own names take no part in the likeness, and are not repeated.
+    # Names that the user chose become NAME, so that they neither affect the match nor appear in the message.
     path = ".".join(
         "NAME" if at and given[at - 1] in ("providers", "tenants", "topics") else s for at, s in enumerate(given)
     )
@@ -382,15 +382,16 @@ def _key_variables(section: dict[str, Any]) -> set[str]:
     return {str(section.get("key_env"))}.union(*nested)
 
 
-def _put(values: dict[str, Any], variable: str, environ: Mapping[str, str]) -> None:
+def _apply_variable(values: dict[str, Any], variable: str, environ: Mapping[str, str]) -> None:
     *sections, name = variable.removeprefix(PREFIX).lower().split("__")
     for section in sections:
-        # A variable's name has no dashes and no lower case, and a provider's or a tenant's may.
+        # COATCHECK_PROVIDERS__MY_LLM__URL must reach the file's [providers.my-llm], whatever its case and dashes.
         written = next((key for key in values if key.lower().replace("-", "_") == section), section)
         values = values.setdefault(written, {})
         if not isinstance(values, dict):
             raise CoatcheckError(f"setting {section}: is not a section (from {variable})")
     values[name] = environ[variable]
+    # A variable that gives `password` also overrides the file's `password_file`, and the other way round.
     for other in (other for pair in _ALTERNATIVES if name in pair for other in pair):
         if not environ.get(variable[: -len(name)] + other.upper()):
             values.pop(other, None)

@@ -51,11 +51,12 @@ def read_file_as(file: Path, reader: Callable[[str, str], T]) -> T:
     from coatcheck.imports.formats.documents import format_of
     from coatcheck.imports.formats.unsupported import refuse_other_formats
     from coatcheck.imports.formats.workbooks import is_workbook, read_workbook
-    from coatcheck.imports.results import MAX_FILE_BYTES, Unreadable, check_size
+    from coatcheck.imports.results import MAX_FILE_BYTES, Unreadable
 
     try:
         content = _read_bytes(file, at_most=MAX_FILE_BYTES + 1)
-        check_size(len(content))
+        if len(content) > MAX_FILE_BYTES:
+            raise Unreadable(f"is larger than {MAX_FILE_BYTES // 1_000_000} MB; split it, and load each part")
         if is_workbook(content):
             return read_workbook(content, reader, warn=functools.partial(print, file=sys.stderr))
         refuse_other_formats(content, file.suffix)

@@ -69,7 +69,7 @@ def demo(
     """Send a few tickets, or FILE, through a scratch stack, and show what the provider saw. Then change a tier."""
     import asyncio
 
-    from coatcheck.local.demo.tickets import TASK, TICKETS, UNREADABLE, Trip, own_sample, send
+    from coatcheck.local.demo.tickets import SYSTEM_PROMPT, TICKETS, UNMASKABLE, Trip, own_sample, send
     from coatcheck.local.demo.transcript import Transcript
     from coatcheck.local.echo.replies import ECHO_MODEL
     from coatcheck.local.stack import LocalStack
@@ -80,9 +80,9 @@ def demo(
     transcript = Transcript(printable, echo=provider_url is None)
 
     async def show_trips(stack: LocalStack) -> list[Trip]:
-        name, task = (model or "default", TASK) if provider_url else (ECHO_MODEL, None)
+        name, prompt = (model or "default", SYSTEM_PROMPT) if provider_url else (ECHO_MODEL, None)
         trips = []
-        async for trip in send([*samples, UNREADABLE], stack.settings, model=name, task=task):
+        async for trip in send([*samples, UNMASKABLE], stack.settings, model=name, prompt=prompt):
             transcript.show(trip)
             trips.append(trip)
         return trips

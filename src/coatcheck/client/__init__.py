@@ -1,1 +1,1 @@
-"""What services import to send requests."""
+"""What services use to send requests: `Client`, and HTTP clients for the OpenAI and Anthropic SDKs."""

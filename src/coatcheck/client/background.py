@@ -1,4 +1,4 @@
-"""A `Client` on a thread of its own, which any thread, event loop or forked child can use."""
+"""Runs a `Client` on a background thread, so that any thread, event loop or forked process can use it."""
 
 import asyncio
 import os
@@ -12,8 +12,8 @@ from coatcheck.client.client import Client
 
 T = TypeVar("T")
 
-# By process id: threads do not survive a fork, and servers such as gunicorn fork after making their clients.
-# A child keeps what it has inherited, and leaves it alone: closing it would close the parent's connections.
+# One loop for each process id: threads do not survive a fork, and servers such as gunicorn fork after making clients.
+# A forked process never closes the loop or clients that it inherited, as that would close its parent's connections.
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
@@ -40,8 +40,8 @@ async def wait_async(work: Coroutine[Any, Any, T]) -> T:
     return await asyncio.wrap_future(submit(work))
 
 
-class Connection:
-    """Connects on first use in each process, and again after a failure. Its coroutines are for `submit`."""
+class LazyClient:
+    """Connects on first use in each process, and again after a failure. Run its coroutines with `submit` or `wait`."""
 
     def __init__(self, new_client: Callable[[], Client]) -> None:
         self._new_client = new_client
@@ -52,7 +52,7 @@ class Connection:
     def was_used(self) -> bool:
         return os.getpid() in self._locks
 
-    async def client(self) -> Client:
+    async def connected(self) -> Client:
         async with self._lock():
             if not (client := self._clients.get(os.getpid())) or not client.is_connected:
                 await self._disconnect()

@@ -1,4 +1,4 @@
-"""Publishing a request and awaiting its response."""
+"""`Client`, which publishes a request on Kafka and waits for its response."""
 
 import asyncio
 import secrets
@@ -33,8 +33,8 @@ from coatcheck.settings import Settings, load_settings
 from coatcheck.shield.policy.policy import check_tenant_name
 
 DEFAULT_TIMEOUT = 600.0
-_MISSING_TOPIC_PATIENCE = 30
-_STALLED_AFTER = 1
+_MISSING_TOPIC_SECONDS = 30
+_STALLED_AFTER_SECONDS = 1
 
 
 class Options(TypedDict, total=False):
@@ -42,7 +42,7 @@ class Options(TypedDict, total=False):
     provider: str
     keep_handles: bool
     deadline: datetime
-    """By default the end of the time-out, so that nobody pays for a reply that nobody awaits."""
+    """The provider is not called after this. By default it is when `timeout` ends, as nobody waits any longer."""
     headers: Mapping[str, str]
     """`traceparent`, `anthropic-version`, `anthropic-beta`."""
 
@@ -59,21 +59,21 @@ class Client:
         self._reply_to = reply_to
         self._ids: set[str] = set()
         self._inboxes: dict[bytes, Inbox] = {}
-        """By correlation header. Another service may use the same ids."""
+        """By correlation header rather than by request id, since another service may use the same ids."""
         self._stack = AsyncExitStack()
         self._listener: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             consumer = await stack.enter_async_context(reading(self._kafka, self._reply_to))
-            self._outbox = await stack.enter_async_context(Outbox.open(self._kafka, patience=_MISSING_TOPIC_PATIENCE))
+            self._outbox = await stack.enter_async_context(Outbox.open(self._kafka, patience=_MISSING_TOPIC_SECONDS))
             self._listener = asyncio.create_task(self._listen(consumer))
             stack.callback(self._listener.cancel)
             self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        # A connection is closed only once its broker has read what was sent, which a frozen one never does.
+        # Closing waits for the broker to read what was sent, which would take for ever if the broker is frozen.
         with suppress(TimeoutError):
             async with asyncio.timeout(5):
                 await self._stack.aclose()
@@ -122,9 +122,9 @@ class Client:
             del self._inboxes[correlation]
 
     async def _await_kafka(self, timeout: float) -> None:
-        """While Kafka is away, requests wait here, so that those which time out do not pile up in the outbox."""
+        """While Kafka is down, requests wait here, so that those which time out do not pile up in the outbox."""
         end = time.monotonic() + timeout
-        while self.is_connected and self._outbox.stalled_for > _STALLED_AFTER:
+        while self.is_connected and self._outbox.stalled_for > _STALLED_AFTER_SECONDS:
             if time.monotonic() > end:
                 raise NoResponse(timeout)
             await asyncio.sleep(0.1)
@@ -144,18 +144,18 @@ class Client:
             self._outbox.send(topics.REQUESTS, message).add_done_callback(partial(_report_rejection, caller, inbox))
 
     async def _listen(self, consumer: AIOKafkaConsumer) -> None:
-        """Hands each response to whoever awaits it. Duplicates find nobody, and are dropped."""
-        ending = CoatcheckError("the client was closed")
+        """Puts each response in its request's inbox. A late duplicate finds no inbox, and is dropped."""
+        reason = CoatcheckError("the client was closed")
         try:
             while True:
                 for records in (await consumer.getmany(timeout_ms=10_000)).values():
                     for record in records:
                         self._deliver(record)
         except KafkaError as error:
-            ending = CoatcheckError(f"cannot read {self._reply_to}: {type(error).__name__}")
+            reason = CoatcheckError(f"cannot read {self._reply_to}: {type(error).__name__}")
         finally:
             for inbox in self._inboxes.values():
-                inbox.put_nowait(ending)
+                inbox.put_nowait(reason)
 
     def _deliver(self, record: ConsumerRecord) -> None:
         for name, value in record.headers:
@@ -176,5 +176,5 @@ def _report_rejection(caller: Caller, inbox: Inbox, delivery: Delivery) -> None:
 
 
 def _refused(caller: Caller, refusal: Refusal) -> dict[str, Any]:
-    """The answer that the mask stage would give, had Kafka taken the request."""
+    """The error response that the mask stage would have sent for this request."""
     return parse_object(response(caller, refusal.status, error=failure(refusal)))

@@ -1,4 +1,4 @@
-"""HTTP clients for the official SDKs that send over Kafka, and never to the network."""
+"""HTTP clients for the OpenAI and Anthropic SDKs. They send each call over Kafka, and never to its URL."""
 
 import atexit
 import uuid
@@ -12,7 +12,7 @@ from typing import Any, TypedDict, Unpack
 import httpx2
 
 from coatcheck.client import sdk_wire
-from coatcheck.client.background import Connection, submit, wait, wait_async
+from coatcheck.client.background import LazyClient, submit, wait, wait_async
 from coatcheck.client.client import DEFAULT_TIMEOUT, Client
 from coatcheck.client.stream import NoResponse, StreamFailed
 from coatcheck.errors import CoatcheckError, Refusal
@@ -21,13 +21,13 @@ from coatcheck.messages.envelope import Failure, failure
 from coatcheck.settings import Settings, load_settings
 from coatcheck.shield.policy.policy import check_tenant_name
 
-_last_loss: ContextVar[tuple[type[httpx2.TransportError], str] | None] = ContextVar("last_loss", default=None)
+_last_read_error: ContextVar[tuple[type[Exception], str] | None] = ContextVar("last_read_error", default=None)
 """How this thread's or task's last call failed, if it may have reached the provider all the same."""
 _last_id: ContextVar[str | None] = ContextVar("last_id", default=None)
 
 
 class RouteOptions(TypedDict, total=False):
-    """As `Client` has them."""
+    """These mean the same as in `Client` and `Client.request`."""
 
     provider: str
     keep_handles: bool
@@ -56,32 +56,32 @@ class _Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         settings: Settings | None = None,
     ) -> None:
         new_client = partial(Client, check_tenant_name(tenant), settings=settings or load_settings(), reply_to=reply_to)
-        self._connection = Connection(new_client)
+        self._client = LazyClient(new_client)
         self._options: dict[str, Any] = {"provider": provider, "keep_handles": keep_handles}
-        # The collector may run on the background thread, so this must not wait.
-        weakref.finalize(self, _let_go, self._connection).atexit = False
+        # Garbage collection may run on the background thread itself, where waiting would deadlock.
+        weakref.finalize(self, _close_without_waiting, self._client).atexit = False
         _transports.add(self)
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        with _paying_once(request):
+        with _no_resend_after_read_error(request):
             return wait(self._exchange(request, _id_of(request)))
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        with _paying_once(request):
+        with _no_resend_after_read_error(request):
             return await wait_async(self._exchange(request, _id_of(request)))
 
     def close(self) -> None:
-        if self._connection.was_used:
-            wait(self._connection.close())
+        if self._client.was_used:
+            wait(self._client.close())
 
     async def aclose(self) -> None:
-        if self._connection.was_used:
-            await wait_async(self._connection.close())
+        if self._client.was_used:
+            await wait_async(self._client.close())
 
     async def _exchange(self, request: httpx2.Request, id: str) -> httpx2.Response:
         try:
             call = sdk_wire.Call.of(request)
-            client = await self._connection.client()
+            client = await self._client.connected()
         except Refusal as refusal:
             return sdk_wire.failed(refusal.status, Failure(**failure(refusal)))
         except CoatcheckError as error:
@@ -94,13 +94,13 @@ class _Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
             pieces = sdk_wire.server_sent(call.api, client.stream(call.api, call.body, **options))
             try:
                 # The first event shows whether this is a stream at all, or an error with a status of its own.
-                body = _Body(self, await anext(pieces), pieces)
+                body = _StreamBody(self, await anext(pieces), pieces)
             except StreamFailed as error:
                 return sdk_wire.reply(error.response)
             return httpx2.Response(200, headers=sdk_wire.headers(id, "text/event-stream"), stream=body)
 
 
-class _Body(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+class _StreamBody(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     def __init__(self, transport: _Transport, first: bytes, rest: AsyncGenerator[bytes, None]) -> None:
         self._transport = transport  # a stream may outlive its SDK client, and keeps the connection open
         self._first, self._rest = first, rest
@@ -135,29 +135,29 @@ def _is_retry(request: httpx2.Request) -> bool:
 
 
 def _id_of(request: httpx2.Request) -> str:
-    """A retry keeps the first attempt's id, so a replay of that attempt's dead letter sees that it was answered."""
+    """An SDK's retry reuses the first attempt's id, so that replaying that attempt's dead letter can skip it."""
     id = (_is_retry(request) and _last_id.get()) or uuid.uuid4().hex
     _last_id.set(id)
     return id
 
 
 @contextmanager
-def _paying_once(request: httpx2.Request) -> Iterator[None]:
-    """The SDKs repeat a call that timed out. It is still under way, so the repeat fails alike, and is not sent."""
-    if _is_retry(request) and (loss := _last_loss.get()):
-        kind, message = loss
+def _no_resend_after_read_error(request: httpx2.Request) -> Iterator[None]:
+    """The SDKs retry a call that timed out, but it may still be running. To pay only once, fail the retry unsent."""
+    if _is_retry(request) and (earlier := _last_read_error.get()):
+        kind, message = earlier
         raise kind(message)
-    _last_loss.set(None)
+    _last_read_error.set(None)
     try:
         yield
     except (httpx2.ReadTimeout, httpx2.ReadError) as error:
-        _last_loss.set((type(error), str(error)))
+        _last_read_error.set((type(error), str(error)))
         raise
 
 
 @contextmanager
 def _as_read_errors() -> Iterator[None]:
-    """The SDKs turn these into their own time-out and connection errors."""
+    """Raises our errors as httpx's, which the SDKs turn into their own time-out and connection errors."""
     try:
         yield
     except NoResponse as error:
@@ -166,9 +166,9 @@ def _as_read_errors() -> Iterator[None]:
         raise httpx2.ReadError(str(error)) from None
 
 
-def _let_go(connection: Connection) -> None:
-    if connection.was_used:
-        submit(connection.close())
+def _close_without_waiting(client: LazyClient) -> None:
+    if client.was_used:
+        submit(client.close())
 
 
 _transports: weakref.WeakSet[_Transport] = weakref.WeakSet()

@@ -1,4 +1,4 @@
-"""Reading a stream's events in order, once each, and from one attempt only."""
+"""Reads a streamed response. Kafka may deliver events twice or out of order, and a request may be run twice."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
@@ -11,7 +11,7 @@ from coatcheck.messages.envelope import Anonymization, Failure, Response
 
 Inbox = asyncio.Queue[dict[str, Any] | Exception]
 
-# A worker that was taken for dead may only have been cut off from Kafka, and go on.
+# When a second worker redoes our request, the first may be only cut off from Kafka. It gets these seconds to go on.
 _SILENCE_WHEN_REDONE = 5
 
 
@@ -28,7 +28,7 @@ class StreamFailed(CoatcheckError):
 
 
 class Stream:
-    """The provider's events, restored. It ends only after the last one; anything else raises."""
+    """The provider's events, with handles restored. If the stream breaks off before its end, iterating raises."""
 
     def __init__(self, begin: Callable[[], AbstractAsyncContextManager[Inbox]], timeout: float) -> None:
         self._begin = begin
@@ -57,32 +57,33 @@ class Stream:
             raise StreamFailed(self.response)
 
     async def _in_order(self, inbox: Inbox) -> AsyncIterator[dict[str, Any]]:
+        """Follows the first attempt that is heard from, and yields each of its messages once, in sequence."""
         loop = asyncio.get_running_loop()
-        attempt, expected, early = None, 0, {}
-        rival, heard_at, patience = None, loop.time(), self._timeout
+        attempt, expected, out_of_order = None, 0, {}
+        other_attempt, heard_at, max_silence = None, loop.time(), self._timeout
         while True:
             try:
-                message = await next_answer(inbox, heard_at + patience - loop.time())
+                message = await next_answer(inbox, heard_at + max_silence - loop.time())
             except NoResponse:
-                if not rival:
+                if not other_attempt:
                     raise NoResponse(self._timeout) from None
                 error = Failure(code="stream_interrupted", message="a worker died mid-stream", retryable=True)
                 lost = {"status": 502, "body": None, "error": error, "anonymization": None}
-                message = {"id": rival["id"], "tenant": rival["tenant"], **lost}
+                message = {"id": other_attempt["id"], "tenant": other_attempt["tenant"], **lost}
             if not message.get("attempt"):  # a refusal, which ends every attempt
                 yield message
                 return
             attempt = attempt or message["attempt"]
             if message["attempt"] != attempt:
-                # A request that was delivered twice has two live attempts, and ours may only be pausing.
-                rival = message
-                if message["attempt"].startswith(REDONE) and patience > _SILENCE_WHEN_REDONE:
-                    heard_at, patience = loop.time(), _SILENCE_WHEN_REDONE
+                # Two workers may both be running the request, so this does not prove that ours has died.
+                other_attempt = message
+                if message["attempt"].startswith(REDONE) and max_silence > _SILENCE_WHEN_REDONE:
+                    heard_at, max_silence = loop.time(), _SILENCE_WHEN_REDONE
                 continue
             if message["sequence"] >= expected:
-                early[message["sequence"]] = message
-            while expected in early:
-                yield (message := early.pop(expected))
+                out_of_order[message["sequence"]] = message
+            while expected in out_of_order:
+                yield (message := out_of_order.pop(expected))
                 if "event" not in message:
                     return
                 expected, heard_at = expected + 1, loop.time()

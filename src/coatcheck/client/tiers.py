@@ -1,4 +1,4 @@
-"""Changing a tier the way any service would: over `ai.tier-changes`."""
+"""Changes a tenant's tier by publishing on `ai.tier-changes`, as any service would."""
 
 import asyncio
 import uuid

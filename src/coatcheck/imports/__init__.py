@@ -1,1 +1,1 @@
-"""Operators' files, as people and their tools save them: text in, a `Change` out."""
+"""Turns the files that operators bring (directories, word lists, data maps) into changes to a tenant. Does no I/O."""

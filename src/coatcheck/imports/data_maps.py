@@ -1,4 +1,4 @@
-"""A data map, from a sheet with a row for each field, or a document with a section for each table."""
+"""Reads a data map from a sheet with a row for each field, or from a document with a section for each table."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -6,9 +6,9 @@ from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
 from coatcheck.errors import name_of
-from coatcheck.imports.formats.documents import DOCUMENTS, parse_one
+from coatcheck.imports.formats.documents import DOCUMENT_FORMATS, parse_one
 from coatcheck.imports.formats.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy, without_totals
-from coatcheck.imports.results import NoHeader, Reading, Remarks, Unreadable, key_of, validated
+from coatcheck.imports.results import NoHeader, Reading, Remarks, Unreadable, heading_key, validated
 from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.policy.data_map import FieldClass, TableKind, simple_name
 from coatcheck.shield.policy.vetting import LOST_LETTER, has_lost_letters
@@ -16,7 +16,7 @@ from coatcheck.shield.policy.vetting import LOST_LETTER, has_lost_letters
 Choice = TypeVar("Choice", bound=StrEnum)
 
 _HEADINGS = {
-    key_of(heading): part
+    heading_key(heading): part
     for part, headings in {
         "table": "table table_name tabelle tabellenname tabla nombre_de_tabla",
         "kind": "kind table_kind table_type art tabellenart tabellentyp tipo_de_tabla",
@@ -26,10 +26,10 @@ _HEADINGS = {
     for heading in headings.split()
 }
 _LONGEST_NAME = 200
-"""Records' names are cut here before they are looked up."""
+"""A record's table and field names are cut to this length for the look-up, so a longer name could never match."""
 
 
-class _Line(NamedTuple):
+class _Declaration(NamedTuple):
     place: str
     table: str
     kind: Any = ""
@@ -39,9 +39,9 @@ class _Line(NamedTuple):
 
 def read_data_map(text: str, format: str, *, replace: bool = False) -> Reading:
     remarks = Remarks()
-    if format in DOCUMENTS:
+    if format in DOCUMENT_FORMATS:
         lines = _from_document(parse_one(text, format), remarks)
-    elif header := find_header(text, lambda heading: key_of(heading) in _HEADINGS):
+    elif header := find_header(text, lambda heading: heading_key(heading) in _HEADINGS):
         lines = _from_sheet(without_totals(csv_sheet(text, header, remarks), remarks), remarks)
     else:
         raise NoHeader("has no header among its first rows; add one, such as table,kind,field,class")
@@ -51,26 +51,26 @@ def read_data_map(text: str, format: str, *, replace: bool = False) -> Reading:
     return Reading(validated(Change, {"data_map": tables, "replace": replace}), remarks)
 
 
-def _tables(lines: Iterator[_Line], remarks: Remarks) -> dict[str, dict[str, Any]]:
+def _tables(lines: Iterator[_Declaration], remarks: Remarks) -> dict[str, dict[str, Any]]:
     tables: dict[str, dict[str, Any]] = {}
     spellings: dict[str, str] = {}
-    settled: dict[tuple[str, str], tuple[str, StrEnum]] = {}
+    declared: dict[tuple[str, str], tuple[str, StrEnum]] = {}
 
-    def is_new(line: _Line, field: str, choice: StrEnum) -> bool:
+    def is_new(line: _Declaration, field: str, choice: StrEnum) -> bool:
         key = simple_name(line.table), simple_name(field)
-        new = key not in settled
-        place, earlier = settled.setdefault(key, (line.place, choice))
+        new = key not in declared
+        place, earlier = declared.setdefault(key, (line.place, choice))
         if earlier is not choice:
             what = "field another class" if field else "table another kind"
             raise Unreadable(f"{line.place}: gives a {what} than {place} does")
         return new
 
     for written in lines:
-        line = written._replace(table=_plain(written.table), field=_plain(written.field))
+        line = written._replace(table=_normalized(written.table), field=_normalized(written.field))
         for name in (line.table, line.field):
             if has_lost_letters(name):
                 raise Unreadable(f"{line.place}: a name {LOST_LETTER}")
-            remarks.doubt_question_mark(name, line.place)
+            remarks.warn_of_question_mark(name, line.place)
         if not simple_name(line.table):
             raise Unreadable(f"{line.place}: names no table")
         if max(len(line.table), len(line.field)) > _LONGEST_NAME:
@@ -80,30 +80,29 @@ def _tables(lines: Iterator[_Line], remarks: Remarks) -> dict[str, dict[str, Any
         if line.kind != "" and is_new(line, "", kind := _choice(TableKind, line.kind, line.place, "table kind")):
             table["kind"] = kind
         if simple_name(line.field):
-            if is_new(
-                line, line.field, field_class := _choice(FieldClass, line.field_class, line.place, "field class")
-            ):
+            field_class = _choice(FieldClass, line.field_class, line.place, "field class")
+            if is_new(line, line.field, field_class):
                 table["fields"][line.field] = field_class
         elif line.field_class != "":
             raise Unreadable(f"{line.place}: has a class, but names no field")
     return tables
 
 
-def _plain(name: str) -> str:
+def _normalized(name: str) -> str:
     return unicodedata.normalize("NFKC", tidy(name))
 
 
 def _choice(choices: type[Choice], written: Any, place: str, what: str) -> Choice:
     for choice in choices:
-        if isinstance(written, str) and key_of(written) == key_of(choice):
+        if isinstance(written, str) and heading_key(written) == heading_key(choice):
             return choice
     raise Unreadable(f"{place}: {'unknown' if written else 'no'} {what}; the choices are {', '.join(choices)}")
 
 
-def _from_sheet(sheet: Sheet, remarks: Remarks) -> Iterator[_Line]:
+def _from_sheet(sheet: Sheet, remarks: Remarks) -> Iterator[_Declaration]:
     columns: dict[str, int] = {}
     for column, heading in enumerate(sheet.headings):
-        if (part := _HEADINGS.get(key_of(heading))) and columns.setdefault(part, column) != column:
+        if (part := _HEADINGS.get(heading_key(heading))) and columns.setdefault(part, column) != column:
             raise Unreadable(f"columns {sheet.label(columns[part])} and {sheet.label(column)} both give the {part}")
     needed = ("table", "kind") if columns.keys() == {"table", "kind"} else ("table", "field", "class")
     if missing := [part for part in needed if part not in columns]:
@@ -113,10 +112,10 @@ def _from_sheet(sheet: Sheet, remarks: Remarks) -> Iterator[_Line]:
         remarks.warnings.append(f"Not read: {', '.join(unread)}. The columns are table, kind, field and class.")
     for place, cells in sheet.rows:
         parts = (tidy(cells.get(columns.get(part, -1), "")) for part in ("table", "kind", "field", "class"))
-        yield _Line(place, *(part if key_of(part) or has_lost_letters(part) else "" for part in parts))
+        yield _Declaration(place, *(part if heading_key(part) or has_lost_letters(part) else "" for part in parts))
 
 
-def _from_document(document: Any, remarks: Remarks) -> Iterator[_Line]:
+def _from_document(document: Any, remarks: Remarks) -> Iterator[_Declaration]:
     if isinstance(document, dict) and (wrapper := next((it for it in ("data_map", "tables") if it in document), None)):
         if len(document) > 1:
             remarks.warnings.append(f"Only {wrapper} is read. The file holds other values too.")
@@ -132,9 +131,9 @@ def _from_document(document: Any, remarks: Remarks) -> Iterator[_Line]:
             raise Unreadable(f'{place}: a table has a "kind" and "fields", and nothing else')
         if not isinstance(fields := table.get("fields") or {}, dict):
             raise Unreadable(f'{place}: "fields" gives each field\'s name with its class')
-        yield _Line(place, name, "" if table.get("kind") is None else table["kind"])
+        yield _Declaration(place, name, "" if table.get("kind") is None else table["kind"])
         for at, (field, field_class) in enumerate(fields.items(), 1):
-            yield _Line(f"{place}, {_place('field', at, field)}", name, "", field, field_class)
+            yield _Declaration(f"{place}, {_place('field', at, field)}", name, "", field, field_class)
 
 
 def _place(what: str, number: int, name: str) -> str:

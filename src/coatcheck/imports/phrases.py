@@ -1,15 +1,15 @@
-"""A vocabulary or hidden terms, from a list, a sheet or a document."""
+"""Reads a vocabulary or a list of hidden terms from plain lines, a sheet, JSON or TOML."""
 
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, Literal
 
-from coatcheck.imports.formats.documents import DOCUMENTS, ONE_OF_SEVERAL_SHEETS, parse
+from coatcheck.imports.formats.documents import DOCUMENT_FORMATS, ONE_OF_SEVERAL_SHEETS, parse
 from coatcheck.imports.formats.sheets import (
     DELIMITERS,
     FORMULA_ERROR,
-    ONE_COLUMN,
+    NO_DELIMITER,
     Header,
     Sheet,
     csv_rows,
@@ -18,13 +18,13 @@ from coatcheck.imports.formats.sheets import (
     object_sheet,
     tidy,
 )
-from coatcheck.imports.results import NoHeader, Reading, Remarks, Unreadable, key_of, validated
+from coatcheck.imports.results import NoHeader, Reading, Remarks, Unreadable, heading_key, validated
 from coatcheck.phrasing import count_of
 from coatcheck.shield.policy.changes import MAX_PHRASES, Change
 from coatcheck.shield.policy.vetting import intact, vetted_term
 
 Purpose = Literal["vocabulary", "hidden_terms"]
-_Placed = Iterable[tuple[str, str]]
+_Placed = Iterable[tuple[str, str]]  # each phrase after its place in the file: ("row 3", "Service Desk")
 
 _LONGEST = 300
 _PURPOSES = {"vocabulary": "vocabulary", "hiddenterms": "hidden_terms", "hiddenterm": "hidden_terms"}
@@ -33,7 +33,7 @@ _HEADINGS = {
     *("term", "terms", "phrase", "phrases", "word", "words", "keyword", "keywords"),
     *("begriff", "begriffe", "wort", "worter", "vokabular", "termino", "terminos", "frase", "palabra", "vocabulario"),
 }
-# Best first. These are also phrases that a vocabulary may well hold.
+# Used only if no heading above is present, since these could also be phrases. The earlier ones are preferred.
 _WEAK_HEADINGS = ("label", "bezeichnung", "etiqueta", "displayname", "name", "nombre", "value", "wert", "valor", "text")
 _LINE_END = re.compile(r"\r\n|[\r\n\u2028]")
 _BULLET = re.compile(r"[-*•] ")
@@ -45,7 +45,7 @@ def read_phrases(
     remarks = Remarks()
     if text.lstrip().startswith("```"):
         raise Unreadable("starts with a Markdown fence; remove the ``` lines")
-    if format in DOCUMENTS:
+    if format in DOCUMENT_FORMATS:
         placed: _Placed = _from_document(text, format, purpose, column, remarks)
     elif (header := _header(text, column)) and (format != "text" or column or len(header.cells) > 1):
         placed = _from_sheet(csv_sheet(text, header, remarks), purpose, column, remarks)
@@ -61,7 +61,7 @@ def read_phrases(
         phrase = _vetted(tidy(written), place, purpose)
         if any(map(str.isalnum, phrase)):
             phrases[phrase] = None
-            remarks.doubt_question_mark(phrase, place)
+            remarks.warn_of_question_mark(phrase, place)
         if len(phrases) > MAX_PHRASES:
             raise Unreadable(f"holds more than {MAX_PHRASES:,} phrases")
     # An export that failed leaves an empty file, which must not empty the tenant's list.
@@ -82,11 +82,10 @@ def _vetted(phrase: str, place: str, purpose: Purpose) -> str:
 
 
 def _header(text: str, column: str | None) -> Header | None:
-    for headings in ({key_of(column)},) if column else (_HEADINGS, set(_WEAK_HEADINGS)):
-        header = find_header(text, partial(_is_among, headings))
-        if header is None:
+    for headings in ({heading_key(column)},) if column else (_HEADINGS, set(_WEAK_HEADINGS)):
+        if (header := find_header(text, partial(_is_among, headings))) is None:
             continue
-        # Phrases above a word such as "Term" are not a title, unless they are set off from it.
+        # "Term" may be just a phrase in the list. It is a heading if the rows above are narrower, or end in a blank.
         titles = [row for row in header.above if any(row) and not row[0].lower().startswith(("sep=", "#"))]
         narrower = all(sum(map(bool, row)) < sum(map(bool, header.cells)) for row in titles)
         if narrower or (len(titles) <= 3 and not any(header.above[-1]) and headings is _HEADINGS):
@@ -95,11 +94,11 @@ def _header(text: str, column: str | None) -> Header | None:
 
 
 def _is_among(headings: set[str], heading: str) -> bool:
-    return key_of(heading) in headings
+    return heading_key(heading) in headings
 
 
 def _from_sheet(sheet: Sheet, purpose: Purpose, chosen: str | None, remarks: Remarks) -> _Placed:
-    keys = [key_of(heading) for heading in sheet.headings]
+    keys = [heading_key(heading) for heading in sheet.headings]
     if chosen:
         columns = sheet.columns_called(chosen)
     else:
@@ -107,7 +106,7 @@ def _from_sheet(sheet: Sheet, purpose: Purpose, chosen: str | None, remarks: Rem
         columns = columns or [keys.index(key) for key in _WEAK_HEADINGS if key in keys][:1]
     if not columns:
         raise Unreadable(f"has no column for the {purpose.replace('_', ' ')}; pick one with --column")
-    # Said on every run: the heading may have been meant as a phrase, and another column may hold more of them.
+    # A guess gets a warning: the heading may have been meant as a phrase, and another column may hold more phrases.
     if len(keys) > len(columns) or keys[columns[0]] in _WEAK_HEADINGS:
         said = remarks.notes if chosen else remarks.warnings
         said.append(f"Only the cells under {', '.join(map(sheet.label, columns))} are read.")
@@ -117,11 +116,11 @@ def _from_sheet(sheet: Sheet, purpose: Purpose, chosen: str | None, remarks: Rem
 
 def _from_lone_column(text: str) -> _Placed:
     first = text.lstrip().partition("\n")[0].rstrip("\r ")
-    padding = first[-1] if first.endswith(tuple(DELIMITERS)) else ONE_COLUMN
+    padding = first[-1] if first.endswith(tuple(DELIMITERS)) else NO_DELIMITER
     delimited = [mark for mark in DELIMITERS if mark in first and not first.startswith('"')]
     rows = list(csv_rows(text, padding))
     for number, cells in rows:
-        # A comma in some rows belongs to their phrases. In all of them, it parts columns.
+        # A comma in only some rows is part of their phrases. A comma in every row separates columns.
         if any(cells[1:]) or (number == rows[0][0] and any(all(m in row[0] for _, row in rows) for m in delimited)):
             raise Unreadable(
                 f'row {number}: has several cells, but no header says which to read; head one "term", or use --column'
@@ -131,7 +130,7 @@ def _from_lone_column(text: str) -> _Placed:
 
 def _from_lines(text: str, remarks: Remarks) -> _Placed:
     lines = [(number, line.strip()) for number, line in enumerate(_LINE_END.split(text), 1) if line.strip()]
-    # Without the space it may be a channel's name.
+    # `# note` is a comment, but `#support` is a phrase.
     listed = [(number, line) for number, line in lines if not line.startswith("# ")]
     if len(listed) < len(lines):
         remarks.notes.append(f"Skipped: {count_of(len(lines) - len(listed), 'comment')}")
@@ -154,7 +153,7 @@ def _from_document(text: str, format: str, purpose: Purpose, column: str | None,
 
 
 def _items(value: Any, purpose: Purpose, remarks: Remarks) -> Iterator[Any]:
-    """A list's items, or those of every list in an object: people group phrases under names of their own."""
+    """The items of a list, or of all the lists in an object such as `{"teams": [...], "products": [...]}`."""
     if not isinstance(value, dict):
         yield from value if isinstance(value, list) else [value]
         return
@@ -162,8 +161,8 @@ def _items(value: Any, purpose: Purpose, remarks: Remarks) -> Iterator[Any]:
     if not groups:
         yield value
         return
-    named = [name for name in groups if _PURPOSES.get(key_of(name)) == purpose]
-    read = named or [name for name in groups if key_of(name) not in (*_PURPOSES, "people", "datamap")]
+    named = [name for name in groups if _PURPOSES.get(heading_key(name)) == purpose]
+    read = named or [name for name in groups if heading_key(name) not in (*_PURPOSES, "people", "datamap")]
     if len(read) < len(value):
         remarks.warnings.append(f"Not read: {count_of(len(value) - len(read), 'other value')} beside the lists.")
     for name in read:

@@ -1,4 +1,4 @@
-"""What every reader takes and returns."""
+"""What an importer returns or raises, and the helpers that all importers use."""
 
 import unicodedata
 from dataclasses import dataclass, field
@@ -17,25 +17,25 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Unreadable(CoatcheckError):
-    """Names the place and the cause, and never quotes a value."""
+    """The file cannot be imported. The message gives the place and the cause, and never quotes a value."""
 
 
 class NoHeader(Unreadable):
-    """Nothing shows that this is a table of the kind that is asked for."""
+    """No row has the headings that this importer looks for. Among a workbook's sheets, such a sheet is skipped."""
 
 
 @dataclass
 class Remarks:
     notes: list[str] = field(default_factory=list)
-    """How the file was understood, for a dry run."""
+    """How the file was understood. Only a dry run prints these."""
     warnings: list[str] = field(default_factory=list)
-    """What the operator must hear on any run."""
-    _doubted: bool = False
+    """What may have been misread. Every run prints these."""
+    _warned_of_question_mark: bool = False
 
-    def doubt_question_mark(self, value: str, place: str) -> None:
-        """`Approved?` may be meant, and `Nationalit?` is not. Only the operator can tell."""
-        if "?" in value and not self._doubted:
-            self._doubted = True
+    def warn_of_question_mark(self, value: str, place: str) -> None:
+        """Exports write `?` for letters that they cannot encode (`Nationalit?`), but it may be meant (`Approved?`)."""
+        if "?" in value and not self._warned_of_question_mark:
+            self._warned_of_question_mark = True
             self.warnings.append(
                 f"In {place}, and perhaps later: a question mark is taken as it is written."
                 " If it stands for a letter, export again as UTF-8."
@@ -48,11 +48,6 @@ class Reading:
     remarks: Remarks
 
 
-def check_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise Unreadable(f"is larger than {MAX_FILE_BYTES // 1_000_000} MB; split it, and load each part")
-
-
 def validated(model: type[Model], values: Any, place: str = "") -> Model:
     try:
         return model.model_validate(values)
@@ -61,6 +56,6 @@ def validated(model: type[Model], values: Any, place: str = "") -> Model:
 
 
 @lru_cache(maxsize=4096)
-def key_of(heading: str) -> str:
-    """`Dirección de e-mail` and `direccion_de_email` are one heading."""
+def heading_key(heading: str) -> str:
+    """A heading without case, accents or separators: `Dirección de e-mail` gives `direcciondeemail`."""
     return simple_name(unicodedata.normalize("NFKD", heading))

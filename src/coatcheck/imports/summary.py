@@ -1,4 +1,4 @@
-"""A change in words: what a file holds, and what applying it did."""
+"""Describes a change in words: what a file holds, for a dry run, and what applying it did."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -22,12 +22,12 @@ def preview(change: Change) -> Iterator[str]:
         for person in people[:_SHOWN]:
             forms = ("; ".join(values) or "-" for values in (person.names, person.usernames, person.emails))
             yield f"  {person.id} | {' | '.join(forms)}"
-        yield from _rest(people)
+        yield from _and_more(people)
     for phrases, what in ((change.vocabulary, "vocabulary phrase"), (change.hidden_terms, "hidden term")):
         if phrases is not None:
             yield count_of(len(phrases), what)
             yield from (f"  {phrase}" for phrase in phrases[:_SHOWN])
-            yield from _rest(phrases)
+            yield from _and_more(phrases)
     if (tables := change.data_map) is not None:
         classified = sum(len(table.fields) for table in tables.values())
         yield f"{count_of(len(tables), 'table')}, with {count_of(classified, 'field')}"
@@ -35,25 +35,25 @@ def preview(change: Change) -> Iterator[str]:
             kind = table.kind if "kind" in table.model_fields_set else "kind not given"
             fields = ", ".join(f"{field}={field_class}" for field, field_class in table.fields.items())
             yield f"  {name} ({kind}) {fields}".rstrip()
-        yield from _rest(list(tables))
+        yield from _and_more(list(tables))
     settings = change.model_dump(exclude={"people", "vocabulary", "hidden_terms", "data_map"}, exclude_defaults=True)
     yield from (f"{spoken(name)}: {written_out(value)}" for name, value in settings.items())
 
 
 def outcome(tenant: str, changed: Mapping[str, Any]) -> str:
-    """`changed` is what the audit records."""
+    """`changed` has the audit's form, such as `{"people": {"added": 3}, "tier": {"from": ..., "to": ...}}`."""
     parts = []
     for name, difference in changed.items():
         if name == "data_map":
-            told = f"{count_of(len(difference), 'table')} changed"
+            description = f"{count_of(len(difference), 'table')} changed"
         elif "to" in difference:
-            told = written_out(difference)
+            description = written_out(difference)
         else:
-            told = ", ".join(f"{number:,} {verb}" for verb, number in difference.items())
-        parts.append(f"{spoken(name)}: {told}")
+            description = ", ".join(f"{number:,} {verb}" for verb, number in difference.items())
+        parts.append(f"{spoken(name)}: {description}")
     return f"Changed {tenant}. {'; '.join(parts)}." if parts else f"Nothing changed: {tenant} has all of this already."
 
 
-def _rest(entries: Sequence[object]) -> Iterator[str]:
+def _and_more(entries: Sequence[object]) -> Iterator[str]:
     if len(entries) > _SHOWN:
         yield f"  and {len(entries) - _SHOWN:,} more"

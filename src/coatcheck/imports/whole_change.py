@@ -1,20 +1,20 @@
-"""A whole `Change`, in the form that upstream services publish."""
+"""Reads a whole `Change` from JSON or TOML, in the form in which services publish it on Kafka."""
 
-from coatcheck.imports.directory.people import one_for_each_id
-from coatcheck.imports.formats.documents import DOCUMENTS, parse_one
+from coatcheck.imports.directory.people import merged_by_id
+from coatcheck.imports.formats.documents import DOCUMENT_FORMATS, parse_one
 from coatcheck.imports.results import Reading, Remarks, Unreadable, validated
 from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.policy.policy import Policy
 
 
 def read_change(text: str, format: str) -> Reading:
-    if format not in DOCUMENTS:
+    if format not in DOCUMENT_FORMATS:
         raise Unreadable("is not JSON or TOML; for a sheet or a list, use load-directory or one of its kin")
     document = parse_one(text, format)
     if not isinstance(document, dict) or not document:
         raise Unreadable(f"must be an object with some of {', '.join(Change.model_fields)}")
     change = validated(Change, document)
-    change.people = one_for_each_id((f"people.{number}", person) for number, person in enumerate(change.people))
-    # Some values are checked only as part of a policy, and a dry run should find their faults too.
+    change.people = merged_by_id((f"people.{number}", person) for number, person in enumerate(change.people))
+    # Some values are validated only when they are put into a policy, and a dry run should find their faults too.
     change.policy_after(Policy())
     return Reading(change, Remarks())

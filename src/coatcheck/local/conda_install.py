@@ -1,4 +1,4 @@
-"""Installs from conda-forge. Run as a process of its own, which a signal can end in mid-download."""
+"""Installs a package from conda-forge. `toolchain` runs this as a child process, so Ctrl-C can stop a download."""
 
 import argparse
 import asyncio

@@ -1,4 +1,4 @@
-"""What a stack keeps in its directory from one run to the next."""
+"""The files that a stack keeps from one run to the next. Only their owner can read them."""
 
 import fcntl
 import json
@@ -27,7 +27,7 @@ def write_private(path: Path, text: str) -> None:
     Path(draft.name).replace(path)
 
 
-def kept_secret(path: Path, generate: Callable[[], str]) -> str:
+def stored_secret(path: Path, generate: Callable[[], str]) -> str:
     """The secret in `path`, generated on first use."""
     if not path.exists():
         write_private(path, generate() + "\n")
@@ -47,7 +47,7 @@ class StackDirectory:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Keep other stacks out. The lock ends with the process, so a kill leaves none behind."""
+        """Keeps other stacks out. The system releases the lock when this process ends, even if it is killed."""
         if not self.path.exists():
             private_directory(self.path)
             (self.path / ".gitignore").write_text("*\n", encoding="utf-8")
@@ -66,10 +66,10 @@ class StackDirectory:
         file = self.path / "master.key"
         if self.redis.exists() and not file.exists():
             raise CoatcheckError(f"{file} is missing, and the data needs it: put it back, or use another --dir")
-        return kept_secret(file, generate_key)
+        return stored_secret(file, generate_key)
 
     def admin_token(self) -> str:
-        return kept_secret(self.token_file, new_token)
+        return stored_secret(self.token_file, new_token)
 
     def ports(self, *names: str) -> dict[str, int]:
         """A port for each name: that of the last run, if it is free."""
@@ -84,7 +84,7 @@ class StackDirectory:
 
     @contextmanager
     def announced(self, kafka: str, admin: str | None, env: Mapping[str, str]) -> Iterator[None]:
-        """`ready.json` exists for as long as the stack serves."""
+        """Writes the `env` file, and `ready.json`, which exists only while the stack is serving."""
         write_private(self.env_file, "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items()))
         ready = {"kafka": kafka, "admin": admin, "env": dict(env)}
         try:

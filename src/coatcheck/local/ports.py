@@ -1,11 +1,11 @@
-"""Free ports on loopback."""
+"""Finds free ports on the loopback address."""
 
 import secrets
 import socket
 
 LOOPBACK = "127.0.0.1"
 
-# Below the range that outgoing connections draw from, so none takes a server's port while it restarts.
+# Outgoing connections get higher ports, so none of them can take a server's port while it restarts.
 _PORTS = range(15000, 32000)
 _handed_out: set[int] = set()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from coatcheck.errors import CoatcheckError
 
-# Reads a pipe that only we hold. However we die, the pipe closes, and the watchdog kills its process group.
+# The watchdog waits on a pipe from this process. If we die, the pipe closes, and it kills the child's process group.
 # Unlike PR_SET_PDEATHSIG, this covers grandchildren and macOS, and does not fire when a thread ends.
 _WATCHDOG = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"]
 
@@ -56,11 +56,11 @@ class Child:
             log.seek(self._log_start)
             return log.read().decode(errors="replace")
 
-    def wait_until(self, serves: Callable[[], bool], *, timeout: float = 120) -> None:
-        """Return once `serves()` holds. On any other outcome, a signal included, the process is killed."""
+    def wait_until(self, is_ready: Callable[[], bool], *, timeout: float = 120) -> None:
+        """Return once `is_ready()` holds. On any other outcome, a signal included, the process is killed."""
         deadline = time.monotonic() + timeout
         try:
-            while not serves():
+            while not is_ready():
                 if not self.running:
                     raise self._failure(f"did not start: {self._cause()}")
                 if time.monotonic() > deadline:

@@ -14,7 +14,7 @@ from redis.retry import Retry
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.local import toolchain
-from coatcheck.local.directory import kept_secret, private_directory, write_private
+from coatcheck.local.directory import private_directory, stored_secret, write_private
 from coatcheck.local.ports import LOOPBACK, free_port, is_free
 from coatcheck.local.process import Child
 
@@ -85,7 +85,7 @@ class Server(ABC):
         return self._child is not None and self._child.running
 
     def start(self) -> None:
-        """Return once the server serves."""
+        """Returns once the server takes requests."""
         if self.running:
             return
         self.kill()
@@ -154,7 +154,7 @@ class Kafka(Server):
         return [*java, "kafka.Kafka", "server.properties"]
 
     def _serves(self, child: Child) -> bool:
-        # The port opens earlier, while the broker is still fenced.
+        # An open port is not enough: it opens before the broker is allowed to take requests.
         return "Kafka Server started" in child.output()
 
 
@@ -165,12 +165,12 @@ class Redis(Server):
 
     def __init__(self, directory: Path | str, *, port: int | None = None, options: Sequence[str] = ()) -> None:
         super().__init__(directory, port)
-        self._password = kept_secret(self.directory / "password", secrets.token_hex)
+        self._password = stored_secret(self.directory / "password", secrets.token_hex)
         self._options = options
         self.url = f"redis://:{self._password}@{LOOPBACK}:{self.port}/0"
 
     def _prepare(self) -> list[str | Path]:
-        # In a file, because every user of the machine can read a command line.
+        # The password goes in a file, because every user of the machine can read a command line.
         settings = [
             f"bind {LOOPBACK}",
             f"port {self.port}",

@@ -32,7 +32,7 @@ _NOT_FOR_PROVIDER_WORKERS = ("COATCHECK_MASTER_KEY", "COATCHECK_REDIS__")
 class LocalStack:
     """Kafka, Redis, the topics, the tenant `demo` and the workers, with their data in `directory`.
 
-    Entering blocks until all of it serves. Then `env` holds the variables that a client or a worker needs, and
+    Entering blocks until all of it is up. Then `env` holds the variables that a client or a worker needs, and
     `settings` the same, parsed. Without `provider_url`, the echo provider answers. `extra_env` adds settings.
     With `admin`, the Data Map page runs too.
     """
@@ -129,7 +129,6 @@ class LocalStack:
         if key_env:
             provider[key_env] = os.environ[key_env]
 
-        self.workers = []
         for name, stages, environ in [
             ("shield", [stage for stage in STAGES if stage != "provider"], shield),
             ("provider", ["provider"], provider),
@@ -139,7 +138,7 @@ class LocalStack:
             self.workers.append(worker)
 
     def _shield_environ(self) -> dict[str, str]:
-        """The stack's settings in place of the user's own, without the provider's key."""
+        """This process's environment, with the stack's settings in place of the user's, and no provider key."""
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
         return {name: value for name, value in (inherited | self.env).items() if name != self._provider_key_env}
 

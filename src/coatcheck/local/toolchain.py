@@ -85,12 +85,12 @@ def kafka_jars() -> Path:
 def _maven() -> Path:
     if found := shutil.which("mvn"):
         return Path(found).absolute()
-    # Its one dependency is a JDK, which `java()` has settled.
+    # Maven's only dependency is a JDK, and `java()` already provides one.
     return from_conda("maven", "3", "--no-dependencies") / "bin" / "mvn"
 
 
 def _trust_options(store: Path) -> list[str]:
-    """A JDK that we installed knows nothing of a company's own authorities, so it gets those in SSL_CERT_FILE."""
+    """Makes a JDK that we installed trust the certificate authorities in SSL_CERT_FILE, such as a company's own."""
     bundle = os.environ.get("SSL_CERT_FILE")
     if not bundle or not java().is_relative_to(cache_directory()):
         return []
@@ -126,7 +126,7 @@ def from_conda(package: str, major_version: str, *options: str) -> Path:
 
 
 def _install(name: str, label: str, build: Callable[[Path, Path], None]) -> Path:
-    """Have `build(staging, log)` make the cache's entry `name`, once. The entry appears whole or not at all."""
+    """Runs `build(staging, log)` unless the cache has `name`. A failed build leaves no half-made entry."""
     destination = cache_directory() / name
     if destination.exists():
         return destination

@@ -1,4 +1,4 @@
-"""The processes of the workers and the Data Map page, and the thread that starts them again when they die."""
+"""Runs the workers and the Data Map page as child processes, and restarts any that dies."""
 
 import sys
 import threading
@@ -70,7 +70,7 @@ class Supervisor:
     def __init__(self, services: Sequence[Service], say: Callable[[str], None]) -> None:
         self._services = services
         self._say = say
-        self._leaving = threading.Event()
+        self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="service supervisor", daemon=True)
 
     def __enter__(self) -> Self:
@@ -80,11 +80,11 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._leaving.set()
+        self._stopping.set()
         self._thread.join()
 
     def _watch(self) -> None:
-        while not self._leaving.wait(_RESTART_PAUSE):
+        while not self._stopping.wait(_RESTART_PAUSE):
             for service in self._services:
                 if not service.child.running:
                     self._say(f"{service.name} ended; starting it again (log: {service.log})")

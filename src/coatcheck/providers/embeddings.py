@@ -1,6 +1,5 @@
-"""Splitting an embeddings request to a provider's limits, which count the masked text."""
+"""Splits an embeddings request that exceeds a provider's limits, and joins the replies."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from coatcheck.batching import batched
@@ -12,14 +11,12 @@ Body = dict[str, Any]
 
 def split(body: Body, settings: ProviderSettings) -> list[Body]:
     texts = body.get("input")
-    batches = list(_batches(texts, settings)) if isinstance(texts, list) else []
+    by_count = batched(texts if isinstance(texts, list) else [], settings.embedding_inputs)
+    # Bytes stand in for tokens: under any tokenizer, a text has at most as many tokens as bytes.
+    batches = [
+        batch for some in by_count for batch in batched(some, settings.embedding_tokens, lambda it: len(it.encode()))
+    ]
     return [body | {"input": batch} for batch in batches] if len(batches) > 1 else [body]
-
-
-def _batches(texts: list[str], settings: ProviderSettings) -> Iterator[list[str]]:
-    # A token is at least a byte, whatever the tokenizer.
-    for some in batched(texts, settings.embedding_inputs):
-        yield from batched(some, settings.embedding_tokens, lambda text: len(text.encode()))
 
 
 def joined(requests: list[Body], replies: list[Body]) -> Body:

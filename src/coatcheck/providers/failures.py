@@ -1,4 +1,4 @@
-"""What a failed provider call means, and whether to try again."""
+"""Interprets a failed provider call: whose fault it is, and whether to try again."""
 
 import random
 import re
@@ -16,15 +16,15 @@ from coatcheck.providers.key_quotes import without_key
 
 MAX_RETRY_AFTER = 120
 OUTCOMES = ("answered", "rejected", "expired", "unauthorized", "failed")
-_PASSING_STATUSES = frozenset({408, 409, 429})
+_TRANSIENT_STATUSES = frozenset({408, 409, 429})
 _BAD_REQUEST = "invalid_request_error"
-# An empty account comes with any status, 429 among them, but waiting does not help.
-_SPENT_CODE = re.compile(
+# Providers report an account without credit under any status, even 429, but a retry cannot help.
+_NO_CREDIT_CODE = re.compile(
     r"insufficient_\w*(quota|balance|credits?|funds)|credit_balance_exhausted|billing_\w+|budget_exceeded"
     r"|\w+_(spend|usage)_limit_(exceeded|reached)"
 )
-# Only at the start of a message, or of one that a gateway has wrapped: further on it may be the caller's own text.
-_SPENT_MESSAGE = re.compile(
+# Matches only at the start of a message, or of one nested by a gateway: later words may quote the caller's text.
+_NO_CREDIT_MESSAGE = re.compile(
     r'(?:^|"message": ?")(?:your credit balance is too low|you have reached your specified [\w ]{0,20}usage limits'
     r"|insufficient (?:balance|credits|funds)|budget has been exceeded)",
     re.IGNORECASE,
@@ -34,8 +34,8 @@ _ABOUT_THE_REQUEST = re.compile(
     "model|deployment|resource|region|country|location|moderation|flagged|content|permission_error|request not allowed"
 )
 _CREDENTIAL = "(?:key|token|credential|account|organi[sz]ation)"
-_VOID = "(?:invalid|incorrect|not valid|expired|revoked|disabled|deactivated|suspended|leaked)"
-_LOCKED_OUT = re.compile(f"{_VOID}.{{0,20}}{_CREDENTIAL}|{_CREDENTIAL}.{{0,20}}{_VOID}|firewall|ip address")
+_UNUSABLE = "(?:invalid|incorrect|not valid|expired|revoked|disabled|deactivated|suspended|leaked)"
+_LOCKED_OUT = re.compile(f"{_UNUSABLE}.{{0,20}}{_CREDENTIAL}|{_CREDENTIAL}.{{0,20}}{_UNUSABLE}|firewall|ip address")
 _QUOTED = re.compile(r"`[^`]*`|(?<!\w)'[^']*'")
 _MESSAGE_START = 1000
 _CODE = re.compile(r"[A-Za-z_]{1,64}")
@@ -50,12 +50,12 @@ class ProviderFailure(Refusal):
 
     @property
     def outcome(self) -> str:
-        """For metrics, which tell a caller's mistake from the operator's and the provider's."""
+        """The label for metrics: `rejected` is the caller's fault, `unauthorized` ours, `failed` the provider's."""
         if self.code == "deadline_exceeded":
             return "expired"
         if self.locked_out:
             return "unauthorized"
-        return "failed" if self.status >= 500 or self.status in _PASSING_STATUSES else "rejected"
+        return "failed" if self.status >= 500 or self.status in _TRANSIENT_STATUSES else "rejected"
 
     def delay(self, attempt: int) -> float:
         if self.retry_after:
@@ -63,7 +63,7 @@ class ProviderFailure(Refusal):
         return float(min(0.5 * 2 ** min(attempt, 4), 8) * random.uniform(0.5, 1))
 
     def without(self, key: str | None) -> "ProviderFailure":
-        """Gateways quote the headers of a call that they reject."""
+        """A copy that does not show the API key. Some gateways quote the headers of a call that they reject."""
         code, message, detail = without_key([self.code, self.message, self.detail], key or "")
         failure = ProviderFailure(code, message, status=self.status, retryable=self.retryable)
         failure.retry_after, failure.detail, failure.locked_out = self.retry_after, detail, self.locked_out
@@ -79,7 +79,7 @@ def interrupted() -> ProviderFailure:
 
 
 def check_reported(reply: dict[str, Any]) -> None:
-    """Some compatible servers report a failure with status 200. A failed Response has an id, and is a reply."""
+    """Raises an error that came with status 200. A failed reply of the Responses API has an id, and is passed on."""
     if reply.get("error") and "id" not in reply:
         raise reported(reply["error"])
 
@@ -108,18 +108,18 @@ def reported(error: Any, status: int | None = None) -> ProviderFailure:
     message = error if isinstance(error, str) else dig(error, "message") or dig(error, "detail")
     if not isinstance(message, str):
         message = f"the provider answered with status {status}"
-    spent_codes = [code for code in codes if _SPENT_CODE.fullmatch(code)]
-    spent = bool(status == 402 or spent_codes or _SPENT_MESSAGE.search(message[:_MESSAGE_START]))
-    if not spent and _is_about_the_key(status, codes, message):
+    no_credit_codes = [code for code in codes if _NO_CREDIT_CODE.fullmatch(code)]
+    no_credit = bool(status == 402 or no_credit_codes or _NO_CREDIT_MESSAGE.search(message[:_MESSAGE_START]))
+    if not no_credit and _is_about_the_key(status, codes, message):
         return _key_refused(status)
     failure = ProviderFailure(
-        [*spent_codes, *codes, "provider_error"][0],
+        [*no_credit_codes, *codes, "provider_error"][0],
         message,
         status=status,
-        retryable=not spent and (status in _PASSING_STATUSES or status >= 500),
+        retryable=not no_credit and (status in _TRANSIENT_STATUSES or status >= 500),
     )
     failure.detail = error if isinstance(error, dict) else None
-    failure.locked_out = spent
+    failure.locked_out = no_credit
     return failure
 
 
@@ -132,7 +132,7 @@ def _is_about_the_key(status: int, codes: list[str], message: str) -> bool:
 
 
 def _key_refused(status: int) -> ProviderFailure:
-    """The provider's own message describes the operator's key, so none of it is kept."""
+    """Drops the provider's message, which may describe the operator's key or account to the caller."""
     message = "the provider does not accept coatcheck's key for this call"
     failure = ProviderFailure("provider_auth", message, status=403 if status == 403 else 401)
     failure.locked_out = True

@@ -1,4 +1,4 @@
-"""Concurrency and rate limits of one provider, shared out between its tenants."""
+"""Keeps calls to a provider within its concurrency and rate limits, and shares those fairly between tenants."""
 
 import asyncio
 import math
@@ -11,11 +11,11 @@ from coatcheck.settings import ProviderSettings, TenantAtProvider
 
 # By default one tenant leaves a fifth of the calls to the others.
 _DEFAULT_SHARE = 0.8
-_MOST_WAITING = 500
-_MOST_BYTES = 24 * 2**20
-# A dead provider keeps the requests of all its tenants. Past this, each has room for a few more only.
+_MAX_WAITING = 500
+_MAX_TENANT_BYTES = 24 * 2**20
+# While a provider is down, all its tenants' requests pile up. Past this total, each tenant may add only a few.
 _CROWDED_BYTES = 32 * 2**20
-_MOST_BYTES_IN_A_CROWD = 128 * 1024
+_MAX_TENANT_BYTES_WHEN_CROWDED = 128 * 1024
 
 
 class _Limit:
@@ -41,13 +41,13 @@ class Lane:
 
     def __init__(self, own: _Limit, shared: _Limit) -> None:
         self._own, self._shared = own, shared
-        self._turn = asyncio.Lock()
+        self._queue_lock = asyncio.Lock()
         self._requests = 0
 
     @property
     def is_full(self) -> bool:
-        most_bytes = _MOST_BYTES if self._shared.bytes < _CROWDED_BYTES else _MOST_BYTES_IN_A_CROWD
-        return self._requests >= self._own.concurrency + _MOST_WAITING or self._own.bytes >= most_bytes
+        max_bytes = _MAX_TENANT_BYTES if self._shared.bytes < _CROWDED_BYTES else _MAX_TENANT_BYTES_WHEN_CROWDED
+        return self._requests >= self._own.concurrency + _MAX_WAITING or self._own.bytes >= max_bytes
 
     @contextmanager
     def holding(self, size: int) -> Iterator[None]:
@@ -67,9 +67,9 @@ class Lane:
     async def admitted(self, within: float | None) -> AsyncIterator[None]:
         entered: list[_Limit] = []
         try:
-            # Each tenant has one call at most in the queue for the shared limit, so tenants take turns.
-            async with asyncio.timeout(within), self._turn:
-                # One start in each turn of the event loop: a flood then goes as fast as the worker, and no faster.
+            # The lock lets only one call of a tenant queue for the shared limit, so tenants take turns.
+            async with asyncio.timeout(within), self._queue_lock:
+                # Start one call in each turn of the event loop, so that a flood cannot starve the worker's other tasks.
                 await asyncio.sleep(0)
                 for limit in (self._own, self._shared):
                     await limit.enter()

@@ -1,4 +1,4 @@
-"""Handing a provider's stream on, as it comes."""
+"""Forwards a provider's stream to the unmask stage as it arrives."""
 
 import secrets
 from collections.abc import Callable, Iterator
@@ -14,12 +14,12 @@ from coatcheck.messages.transit import MaskedReply, MaskedRequest
 from coatcheck.providers.endpoint import parse_reply
 from coatcheck.providers.failures import ProviderFailure, check_reported, garbled, interrupted, reported
 
-_MOST_STREAM_BYTES = 256 * 2**20
-_MOST_HEAD_BYTES = 64 * 1024
+_MAX_STREAM_BYTES = 256 * 2**20
+_MAX_ERROR_BYTES = 64 * 1024
 
 
 class Relay:
-    """One attempt at a stream, as the caller sees it. Its events are numbered from 0."""
+    """Forwards one request's stream. Events carry the attempt's name and a number, by which the client orders them."""
 
     def __init__(self, request: MaskedRequest, send: Callable[[MaskedReply], None], *, is_redone: bool = False) -> None:
         self._request = request
@@ -28,7 +28,7 @@ class Relay:
         self._start()
         self.sent = 0
         self.hides_usage = False
-        """Whether the usage chunk is one that we asked for, and the caller did not."""
+        """Set if only we asked for the chunk with token counts. It is then kept from the caller."""
 
     def _start(self) -> None:
         recutter = DIALECTS[self._request.api].recutter
@@ -38,13 +38,14 @@ class Relay:
 
     async def follow(self, response: aiohttp.ClientResponse) -> None:
         self._start()
-        reader, size, head = EventReader(), 0, b""
+        reader, size, error_body = EventReader(), 0, b""
+        is_stream = response.content_type == "text/event-stream"
         while not self._recutter.ended and (received := await _receive(response)):
             size += len(received)
-            if response.content_type != "text/event-stream" and len(head) < _MOST_HEAD_BYTES:
-                head += received
+            if not is_stream and len(error_body) < _MAX_ERROR_BYTES:
+                error_body += received
             try:
-                if size > _MOST_STREAM_BYTES:
+                if size > _MAX_STREAM_BYTES:
                     raise EventTooLarge
                 for data in reader.feed(received):
                     self._unsent += () if self._recutter.ended else self._recut(data)
@@ -52,13 +53,13 @@ class Relay:
                 raise ProviderFailure("reply_too_large", "the provider's stream is too large", status=502) from None
             except (LookupError, TypeError, AttributeError):
                 raise garbled("has an event of an unknown form") from None
-            # The last events wait for the final message, which records what a later request may refer to.
+            # The last events go with the final message, so the caller gets them only once follow-up requests can work.
             if self._unsent and not self._recutter.ended:
                 needs_values = not self.sent or self._recutter.needs_values(self._unsent)
                 self._send(self._reply(self._request.ticket if needs_values else self._request.stub, final=False))
         if not self._recutter.ended:
             if not self._recutter.may_end:
-                raise interrupted() if self.sent or response.content_type == "text/event-stream" else _no_stream(head)
+                raise (interrupted() if self.sent or is_stream else _no_stream(error_body))
             self._unsent += self._recutter.done()
 
     def _recut(self, data: bytes) -> Iterator[Event]:
@@ -75,7 +76,7 @@ class Relay:
         return usage
 
     def last_reply(self) -> MaskedReply:
-        """The end of the stream, with the events that are not yet sent. A piece of a handle is never among them."""
+        """The final message, with the events not yet sent. If the stream broke inside a handle, that part is lost."""
         reply = self._reply(self._request.ticket, final=True)
         reply.memos = self._recutter.memos
         return reply
@@ -96,7 +97,7 @@ async def _receive(response: aiohttp.ClientResponse) -> bytes:
 
 
 def _no_stream(content: bytes) -> ProviderFailure:
-    """Asking a server again that has ignored `stream` would only pay for another whole reply."""
-    if len(content) < _MOST_HEAD_BYTES:
+    """The server ignored `stream`. That is not retried: it would only be paid for another whole reply."""
+    if len(content) < _MAX_ERROR_BYTES:
         check_reported(parse_reply(content))
     return garbled("is not a stream", retryable=False)

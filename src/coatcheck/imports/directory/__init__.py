@@ -1,1 +1,1 @@
-"""Reading a tenant's directory of people, which `people.py` does column by column and row by row."""
+"""Imports a tenant's directory of people. `people.read_directory` is the way in."""

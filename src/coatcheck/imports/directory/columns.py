@@ -1,4 +1,4 @@
-"""Which column of a directory holds what."""
+"""Decides which column of a directory holds what, from its heading and a sample of its cells."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -6,14 +6,14 @@ from enum import StrEnum
 
 from coatcheck.imports.directory.names import looks_like_a_name, words_of
 from coatcheck.imports.formats.sheets import Sheet
-from coatcheck.imports.results import Remarks, Unreadable, key_of
+from coatcheck.imports.results import Remarks, Unreadable, heading_key
 from coatcheck.shield.policy.vetting import is_filler
 
 
 class Role(StrEnum):
     ID = "id"
     USER_ID = "user-id"
-    """An id that in some systems is the login."""
+    """An id that in some systems is also the username."""
     STAFF_NUMBER = "staff-number"
     """An id that guests and contractors lack."""
     NAME = "name"
@@ -28,7 +28,7 @@ class Role(StrEnum):
     IGNORE = "ignore"
 
 
-# Of two columns with one role, the one listed first holds the current value.
+# If a file has two columns with the same role, the heading that is listed first here is preferred.
 _HEADINGS = {
     Role.ID: """id object_id sys_id object_guid guid uuid entry_uuid external_directory_object_id person_id unique_id
         okta_id objekt_id id_de_objeto id_del_objeto identificador""",
@@ -63,11 +63,9 @@ _HEADINGS = {
     Role.ALIAS: """alias aliases aliase other_names former_name former_names previous_name preferred_name nickname
         also_known_as aka spitzname fruherer_name weitere_namen apodo otros_nombres""",
 }
-_KNOWN = {
-    key_of(heading): (role, rank) for role, listed in _HEADINGS.items() for rank, heading in enumerate(listed.split())
-}
-_REMARK = re.compile(r"\[[^\[\]]*\].*|\([^()]*\)")
-_WRAPPING = re.compile(r"^(?:(?:profile|user|sys_user|name|attributes|properties)\.)+|\.(?:value|address)$", re.I)
+_ROLES = {heading_key(it): (role, rank) for role, listed in _HEADINGS.items() for rank, it in enumerate(listed.split())}
+_BRACKETED_REMARK = re.compile(r"\[[^\[\]]*\].*|\([^()]*\)")
+_PATH_AFFIX = re.compile(r"^(?:(?:profile|user|sys_user|name|attributes|properties)\.)+|\.(?:value|address)$", re.I)
 _NUMBER_SIGN = re.compile(r"(?:#|№|\bN[º°])\.?\s*$", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?<=\D)\d$")
 _SECRET = re.compile(r"passw|kennwort|contrasena|pwd|secret|credential|token|^clave|^pin$")
@@ -81,36 +79,35 @@ _PLACE = re.compile(
 
 def role_of(heading: str) -> tuple[Role, int] | None:
     """A heading's role, and its rank among the headings with that role."""
-    plain = _WRAPPING.sub("", _REMARK.sub("", heading[:200]))
-    key = key_of(plain)
+    bare = _PATH_AFFIX.sub("", _BRACKETED_REMARK.sub("", heading[:200]))
+    key = heading_key(bare)
     # "Name (Manager)" is not the person's name.
-    if is_another_persons(heading) or holds_secrets(heading) or (names_a_place(heading) and "name" in key):
+    if _is_another_persons(heading) or _holds_secrets(heading) or (_names_a_place(heading) and "name" in key):
         return None
     # "Employee #" is not "Employee".
-    return (
-        _KNOWN.get(key_of(_NUMBER_SIGN.sub("number", plain))) or _KNOWN.get(key) or _KNOWN.get(_NUMBERED.sub("", key))
-    )
+    with_number = heading_key(_NUMBER_SIGN.sub("number", bare))
+    return _ROLES.get(with_number) or _ROLES.get(key) or _ROLES.get(_NUMBERED.sub("", key))
 
 
 def chosen_roles(choices: Iterable[str]) -> dict[str, Role]:
-    """From the operator's `HEADING=ROLE`."""
+    """Parses the values of `--column HEADING=ROLE`."""
     try:
         return {heading: Role(role.strip().lower()) for heading, role in (it.rsplit("=", 1) for it in choices)}
     except ValueError:
         raise Unreadable(f"--column takes HEADING=ROLE; the roles are {', '.join(Role)}") from None
 
 
-def holds_secrets(heading: str) -> bool:
-    return bool(_SECRET.search(key_of(heading)))
+def _holds_secrets(heading: str) -> bool:
+    return bool(_SECRET.search(heading_key(heading)))
 
 
-def is_another_persons(heading: str) -> bool:
-    return bool(_ANOTHER_PERSON.search(key_of(heading)))
+def _is_another_persons(heading: str) -> bool:
+    return bool(_ANOTHER_PERSON.search(heading_key(heading)))
 
 
-def names_a_place(heading: str) -> bool:
-    """Towns and firms are often named like people."""
-    return bool(_PLACE.search(key_of(heading)))
+def _names_a_place(heading: str) -> bool:
+    """Whether this is a column of towns or firms, whose values often look like people's names."""
+    return bool(_PLACE.search(heading_key(heading)))
 
 
 ID_ROLES = (Role.ID, Role.USER_ID, Role.STAFF_NUMBER)
@@ -122,46 +119,46 @@ _STAFF_NUMBER = re.compile(r"[A-Z]{0,4}-?\d[\d.,-]*")
 _HOLDS_ADDRESS = re.compile(r"\w@[\w-]+\.\w")
 
 
-def assign(sheet: Sheet, chosen: Mapping[str, Role], remarks: Remarks) -> Columns:
-    """Each role's columns, best first. Empty columns have no role."""
+def assign_roles(sheet: Sheet, chosen: Mapping[str, Role], remarks: Remarks) -> Columns:
+    """The columns of each role, preferred one first. `chosen` overrides the known headings. Empty columns get none."""
     roles = {column: found for column, heading in enumerate(sheet.headings) if (found := role_of(heading))}
-    told = {column: (role, -1) for heading, role in chosen.items() for column in readable_columns(sheet, heading, role)}
+    overrides = {at: (role, -1) for heading, role in chosen.items() for at in readable_columns(sheet, heading, role)}
     columns: Columns = {role: [] for role in Role}
-    for column, (role, _) in sorted((roles | told).items(), key=lambda item: item[1][1]):
+    for column, (role, _) in sorted((roles | overrides).items(), key=lambda item: item[1][1]):
         sample = sheet.sample(column)
         if role is not Role.IGNORE and any(map(_LOST_LIST.match, sample)):
             remarks.warnings.append(
                 f"Column {sheet.label(column)} is not read: PowerShell wrote the name of a type in place of its values."
                 " Export them with -join ';'."
             )
-        elif role is Role.NAME and column not in told and _holds_staff_numbers(sheet.headings[column], sample):
+        elif role is Role.NAME and column not in overrides and _holds_staff_numbers(sheet.headings[column], sample):
             columns[Role.STAFF_NUMBER].append(column)
         elif sample and role is not Role.IGNORE:
             columns[role].append(column)
-    _settle_half_names(sheet, columns, told)
+    _reassign_partial_names(sheet, columns, overrides)
     for column, heading in enumerate(sheet.headings):
-        if column not in roles and column not in told and not holds_secrets(heading):
-            _warn_of_people(sheet, column, remarks)
+        if column not in roles and column not in overrides and not _holds_secrets(heading):
+            _warn_if_personal(sheet, column, remarks)
     return columns
 
 
 def readable_columns(sheet: Sheet, heading: str, role: Role) -> list[int]:
-    if holds_secrets(heading) and role is not Role.IGNORE:
+    if _holds_secrets(heading) and role is not Role.IGNORE:
         raise Unreadable(f'column "{heading}" holds passwords or the like, and is never read')
     return sheet.columns_called(heading)
 
 
 def _holds_staff_numbers(heading: str, sample: list[str]) -> bool:
     """A column "Employee" may hold either names or numbers."""
-    is_vague = key_of(heading).startswith(("employee", "person", "mitarbeiter", "empleado"))
+    is_vague = heading_key(heading).startswith(("employee", "person", "mitarbeiter", "empleado"))
     return is_vague and 2 * sum(bool(_STAFF_NUMBER.fullmatch(cell)) for cell in sample) > len(sample)
 
 
-def _settle_half_names(sheet: Sheet, columns: Columns, told: Mapping[int, object]) -> None:
+def _reassign_partial_names(sheet: Sheet, columns: Columns, overrides: Mapping[int, object]) -> None:
     """Beside "Vorname", "Name" may be the surname. Beside "Apellidos", "Nombre" may be the given name."""
     for present, absent in ((Role.GIVEN_NAME, Role.SURNAME), (Role.SURNAME, Role.GIVEN_NAME)):
         for column in columns[Role.NAME]:
-            if column in told or key_of(sheet.headings[column]) not in ("name", "nombre"):
+            if column in overrides or heading_key(sheet.headings[column]) not in ("name", "nombre"):
                 continue
             if columns[present] and not columns[absent] and not _includes(sheet, column, columns[present][0]):
                 columns[absent].append(column)
@@ -169,15 +166,16 @@ def _settle_half_names(sheet: Sheet, columns: Columns, told: Mapping[int, object
 
 
 def _includes(sheet: Sheet, whole: int, part: int) -> bool:
+    """Whether in most rows the name in column `whole` contains the one in column `part`, and more."""
     pairs = [(cells[whole], cells[part]) for _, cells in sheet.rows[:1000] if whole in cells and part in cells]
     return 2 * sum(words_of(half) < words_of(name) for name, half in pairs) >= len(pairs)
 
 
-def _warn_of_people(sheet: Sheet, column: int, remarks: Remarks) -> None:
-    if is_another_persons(sheet.headings[column]):
+def _warn_if_personal(sheet: Sheet, column: int, remarks: Remarks) -> None:
+    if _is_another_persons(sheet.headings[column]):
         return
     sample = [cell[:300] for cell in sheet.sample(column) if not is_filler(cell)]
-    names = 0 if names_a_place(sheet.headings[column]) else sum(map(looks_like_a_name, sample))
+    names = 0 if _names_a_place(sheet.headings[column]) else sum(map(looks_like_a_name, sample))
     addresses = sum(bool(_HOLDS_ADDRESS.search(cell)) for cell in sample)
     for what, role, found in (("addresses", Role.EMAIL, addresses), ("names", Role.NAME, names)):
         if found and 2 * found >= len(sample):

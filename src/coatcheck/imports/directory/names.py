@@ -1,4 +1,4 @@
-"""A person's name, out of what directories write around it."""
+"""Separates a person's name from the titles, teams and firms that directories write beside it."""
 
 import re
 
@@ -9,7 +9,7 @@ _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
 _HONORIFICS = re.compile(r"^(?:(?:Dr|Dra|Prof|Mr|Mrs|Ms|Sr|Sra|Herr|Frau)\.? )+(?=\S+ \S)")
 _AFTER_A_NAME = re.compile(r"[JS]r\.?|II|III|IV|Ph\.?D\.?|M\.?D\.?|MBA|[BM]\.?Sc\.?|CPA|Esq\.?|Dr\.|Prof\.")
 _NAME_SHAPE = re.compile(r"[^\W\d_]+(?:[ ,.'’-]{1,2}[^\W\d_]+){0,5}")
-_SET_OFF = re.compile(r" [-–—/·•@] ")
+_SEPARATOR = re.compile(r" [-–—/·•@] ")
 _STARTS_OF_NAMES = (Kind.GIVEN, Kind.GIVEN_OR_ORDINARY, Kind.FAMILY_OR_ORDINARY)
 _LATIN_LETTER = re.compile("[A-Za-z]")
 
@@ -25,17 +25,17 @@ def name_in(value: str) -> str:
 
 
 def names_among(values: list[str], cell: str) -> tuple[list[str], bool]:
-    """The names among a cell's values, and whether anything else stood there.
+    """The names among a cell's values, and whether anything else was left out.
 
-    Firms and teams are written beside names: of `Ilka Berg | Initech` or `Initech - Ilka Berg`, only she is a person.
-    A firm may be named like a person, so a name unlike the first counts only in a plain list: `Ilka Berg; Jo Lund`.
+    `Ilka Berg | Initech` and `Initech - Ilka Berg` give only `Ilka Berg`. A firm may be named like a person, so a
+    second, unrelated name is kept only in a simple list such as `Ilka Berg; Jo Lund`.
     """
     parts = [part for value in values for part in _parts_of(value)]
     if len(parts) < 2:
         return parts, False
-    main = max(parts, key=_likeness)
+    main = max(parts, key=_name_score)
     is_list = len(parts) == len(values) and " | " not in cell
-    others = [it for it in parts if it is not main and (_is_form_of(main, it) or (is_list and _is_listed(it)))]
+    others = [it for it in parts if it is not main and (_is_variant(main, it) or (is_list and _is_namelike(it)))]
     return [main, *others], len(others) + 1 < len(parts)
 
 
@@ -52,30 +52,30 @@ def words_of(name: str) -> set[str]:
 
 
 def _parts_of(value: str) -> list[str]:
-    if not _SET_OFF.search(value):
+    if not _SEPARATOR.search(value):
         return _name_and_label(value) if "," in value else [value]
-    parts = _SET_OFF.split(_without_asides(value))
+    parts = _SEPARATOR.split(_without_asides(value))
     is_double_surname = len(parts) == 2 and " - " in value and _kinds(parts[1]) == [Kind.FAMILY]
     return [value] if is_double_surname else parts
 
 
-def _likeness(part: str) -> tuple[bool, bool]:
+def _name_score(part: str) -> tuple[bool, bool]:
     kinds = _kinds(name_in(part))
     return len(kinds) > 1 and min(kinds) > Kind.ORDINARY, max(kinds) >= Kind.FAMILY
 
 
-def _is_form_of(name: str, other: str) -> bool:
+def _is_variant(name: str, other: str) -> bool:
     in_another_script = bool(_LATIN_LETTER.search(name)) != bool(_LATIN_LETTER.search(other))
     return in_another_script or not words_of(name).isdisjoint(words_of(other))
 
 
-def _is_listed(part: str) -> bool:
+def _is_namelike(part: str) -> bool:
     kinds = _kinds(name_in(part))
     return min(kinds) > Kind.ORDINARY and (max(kinds) >= Kind.FAMILY or Kind.GIVEN_OR_ORDINARY in kinds)
 
 
 def _name_and_label(value: str) -> list[str]:
-    """`Ilka Berg, Marketing` has a label. `García López, Luz` and `Berg, Precious` do not."""
+    """Splits `Ilka Berg, Marketing` in two. `García López, Luz` and `Berg, Precious` are names, and stay whole."""
     name, _, last = map(str.strip, _without_asides(value).rpartition(","))
     if len(_kinds(name)) < 2 or len(last) < 3 or _AFTER_A_NAME.fullmatch(last):
         return [value]

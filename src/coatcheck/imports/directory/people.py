@@ -1,45 +1,45 @@
-"""A directory of people, from an export or a spreadsheet."""
+"""Reads a directory of people from an export or a spreadsheet."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from coatcheck.imports.directory.columns import Role, assign, role_of
+from coatcheck.imports.directory.columns import Role, assign_roles, role_of
 from coatcheck.imports.directory.names import looks_like_a_name
 from coatcheck.imports.directory.rows import RowReader
-from coatcheck.imports.formats.documents import DOCUMENTS, parse
+from coatcheck.imports.formats.documents import DOCUMENT_FORMATS, parse
 from coatcheck.imports.formats.sheets import Sheet, csv_sheet, find_header, object_sheet, without_totals
-from coatcheck.imports.results import NoHeader, Reading, Remarks, Unreadable, key_of, validated
+from coatcheck.imports.results import NoHeader, Reading, Remarks, Unreadable, heading_key, validated
 from coatcheck.phrasing import count_of
 from coatcheck.shield.policy.changes import MAX_PEOPLE, Change, PersonEntry
 
 _LISTS_OF_PEOPLE = ("people", "users", "value", "result", "records", "resources", "employees", "data", "items")
 _MORE_PAGES = ("@odata.nextLink", "nextPageToken")
-_NO_HEADER = "no header among its first rows; add one, such as id,name,email, or name each column with --column"
+_NO_HEADER = "has no header among its first rows; add one, such as id,name,email, or name each column with --column"
 
 
 def read_directory(
     text: str, format: str, *, id_column: str | None = None, roles: Mapping[str, Role] | None = None
 ) -> Reading:
-    """`roles` says what columns hold, by heading, where the known headings do not."""
+    """`roles` gives the role of columns whose headings are not known, or are misleading."""
     remarks, roles = Remarks(), roles or {}
-    if format in DOCUMENTS:
+    if format in DOCUMENT_FORMATS:
         sheet = object_sheet(list(_objects(text, format, remarks)))
     else:
-        sheet = _csv(text, {key_of(heading) for heading in (*roles, id_column) if heading}, remarks)
+        sheet = _csv(text, {heading_key(heading) for heading in (*roles, id_column) if heading}, remarks)
     if not 0 < len(sheet.rows) <= MAX_PEOPLE:
         raise Unreadable(f"holds more than {MAX_PEOPLE:,} people" if sheet.rows else "holds no people")
-    reader = RowReader(sheet, assign(sheet, roles, remarks), id_column)
-    people = one_for_each_id((row.place, person) for row in sheet.rows if (person := reader.person(row)))
+    reader = RowReader(sheet, assign_roles(sheet, roles, remarks), id_column)
+    people = merged_by_id((row.place, person) for row in sheet.rows if (person := reader.person(row)))
     if not people:
         raise Unreadable("holds no people")
-    reader.explain(remarks)
+    reader.add_remarks(remarks)
     if nameless := sum(not person.names for person in people):
         remarks.warnings.append(f"No name was read for {count_of(nameless, 'person', 'people')}.")
     return Reading(Change(people=people), remarks)
 
 
-def one_for_each_id(placed: Iterable[tuple[str, PersonEntry]]) -> list[PersonEntry]:
-    """Rows that repeat a person, say one for each address, are joined."""
+def merged_by_id(placed: Iterable[tuple[str, PersonEntry]]) -> list[PersonEntry]:
+    """Merges the entries that share an id: some exports have a row for each of a person's addresses."""
     people: dict[str, tuple[str, PersonEntry]] = {}
     for place, person in placed:
         if person.id in people:
@@ -59,13 +59,14 @@ def _same_person(one: PersonEntry, other: PersonEntry) -> bool:
     return all(verdicts) if verdicts else agree(one.emails, other.emails) is not False
 
 
-def _csv(text: str, told: set[str], remarks: Remarks) -> Sheet:
-    header = find_header(text, lambda heading: role_of(heading) or key_of(heading) in told)
-    # In a file without a header, a cell that says "User" must not turn its row into one.
+def _csv(text: str, chosen: set[str], remarks: Remarks) -> Sheet:
+    header = find_header(text, lambda heading: role_of(heading) or heading_key(heading) in chosen)
+    # A row with one known heading and a person's name, such as `Ilka Berg,User`, is data rather than a header.
     if header is None or (
-        header.known == 1 and any(looks_like_a_name(cell, words=2) for cell in header.cells if key_of(cell) not in told)
+        header.matches == 1
+        and any(looks_like_a_name(cell, words=2) for cell in header.cells if heading_key(cell) not in chosen)
     ):
-        raise NoHeader(f"has {_NO_HEADER}" if text.strip() else "is empty")
+        raise NoHeader(_NO_HEADER if text.strip() else "is empty")
     return without_totals(csv_sheet(text, header, remarks), remarks)
 
 
@@ -83,13 +84,13 @@ def _objects(text: str, format: str, remarks: Remarks) -> Iterator[tuple[str, An
 
 
 def _unwrapped(value: Any, remarks: Remarks) -> list[Any] | None:
-    """The people in a list, or in an API's answer. None for what is itself one person."""
+    """The people in `[...]`, or in a wrapper such as `{"users": [...]}`. None if `value` is itself one person."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else None
     nested = [name for name, member in value.items() if isinstance(member, list | dict)]
     if any(role_of(name) for name in value if name not in nested) or not nested:
         return None
-    lists = [name for name in nested if key_of(name) in _LISTS_OF_PEOPLE] or nested
+    lists = [name for name in nested if heading_key(name) in _LISTS_OF_PEOPLE] or nested
     if len(lists) > 1 and lists is nested:
         raise Unreadable('holds several lists or tables; put the people in one list called "people"')
     if len(lists) < len(nested):

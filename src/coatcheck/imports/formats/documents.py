@@ -1,4 +1,4 @@
-"""Which format a file has, and the contents of JSON and TOML ones."""
+"""Tells which format a file has, and parses JSON and TOML."""
 
 import json
 import re
@@ -7,9 +7,9 @@ from typing import Any
 
 from coatcheck.imports.results import Unreadable
 
-DOCUMENTS = ("json", "toml")
+DOCUMENT_FORMATS = ("json", "toml")
 ONE_OF_SEVERAL_SHEETS = "sheet"
-"""CSV that counts only if it has a header: it may be a workbook's notes."""
+"""The format of one sheet among several: CSV that is skipped unless it has a known header, as it may be just notes."""
 _SUFFIXES = {".json": "json", ".jsonl": "json", ".ndjson": "json", ".toml": "toml", ".csv": "csv", ".tsv": "csv"}
 _JSON_START = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+(?:["{\]]|\[\s*+["{]))')
 _TOML_START = re.compile(
@@ -19,7 +19,7 @@ _NOT_SPACE = re.compile(r"\S")
 
 
 def format_of(text: str, suffix: str) -> str:
-    """`json`, `toml`, `csv` or `text`. Where the suffix does not say, as on standard input, the first lines do."""
+    """`json`, `toml`, `csv` or `text`. Without a known suffix, as on standard input, the first lines decide."""
     if suffix.lower() in _SUFFIXES:
         return _SUFFIXES[suffix.lower()]
     if _TOML_START.match(text):
@@ -28,7 +28,7 @@ def format_of(text: str, suffix: str) -> str:
 
 
 def parse(text: str, format: str) -> list[tuple[int, Any]]:
-    """Each value with the line where it starts. There are several in JSON Lines, and in an API's pages saved as one."""
+    """Each top-level value and its first line. JSON Lines has several, as do an API's pages saved in one file."""
     try:
         return [(1, _toml(text))] if format == "toml" else _json_values(text)
     except RecursionError:
@@ -46,7 +46,7 @@ def _toml(text: str) -> Any:
     try:
         return tomllib.loads(text, parse_float=str)
     except ValueError as error:
-        # The parser's own message may quote a key.
+        # Only the position is taken from the parser's message, which may quote a key.
         line = re.search(r"\(at (line \d+, column \d+)\)$", str(error))
         repeated = str(error).startswith(("Cannot overwrite", "Cannot declare", "Duplicate"))
         place = line[1] if line else f"line {len(text.splitlines())}"
@@ -55,7 +55,7 @@ def _toml(text: str) -> Any:
 
 def _json_values(text: str) -> list[tuple[int, Any]]:
     # Numbers stay as they are written: an id must not be rounded.
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=_object)
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=_unique)
     values, line, counted, end = [], 1, 0, 0
     while start := _NOT_SPACE.search(text, end):
         line += text.count("\n", counted, start.start())
@@ -73,7 +73,7 @@ def _json_values(text: str) -> list[tuple[int, Any]]:
     return values
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         raise KeyError

@@ -1,4 +1,4 @@
-"""Rows under headings, from CSV or from a list of objects."""
+"""A table of rows under headings, built from CSV or from a list of JSON or TOML objects."""
 
 import csv
 import html
@@ -11,22 +11,22 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from coatcheck.imports.results import Remarks, Unreadable, key_of
+from coatcheck.imports.results import Remarks, Unreadable, heading_key
 from coatcheck.phrasing import count_of
 from coatcheck.shield.policy.vetting import LOST_LETTER, has_lost_letters
 
 MAX_COLUMNS = 1000
 DELIMITERS = ",;\t|"
-ONE_COLUMN = "\x1f"
-"""A delimiter that no file has: a lone column's cells may hold any of the others."""
-NEXT_ITEM = "\x1e"
-"""Parts the items of a list that stands in one cell."""
+NO_DELIMITER = "\x1f"
+"""For a file with one column, whose cells may contain commas. No real file has this character."""
+ITEM_SEPARATOR = "\x1e"
+"""Joins the items of a JSON or TOML list, so that the list fits in one cell."""
 FORMULA_ERROR = re.compile(r"#(?:REF!|VALUE!|NAME\?|DIV/0!|NUM!|SPILL!|WERT!|BEZUG!|¡VALOR!|¡REF!)")
 _HEADER_WITHIN_ROWS = 30
 _HEADER_WITHIN_CHARACTERS = 100_000
-_DEEPEST = 6
+_MAX_DEPTH = 6
 _STATED_DELIMITER = re.compile(r'"?sep=(.)', re.IGNORECASE)
-_NO_HEADING = re.compile(r"\w@\w|^[\d\s.,+/:-]+$")
+_DATA_LIKE = re.compile(r"\w@\w|^[\d\s.,+/:-]+$")
 _INVISIBLE = re.compile(
     r"\x1b\[[\d;]*[A-Za-z]|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
 )
@@ -41,27 +41,27 @@ _TOTAL = re.compile(
 _AS_TEXT = re.compile(r'^="(.*)"$|^\'(?=[\d=+@-])')
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     place: str
     cells: dict[int, str]
-    """By column, without the empty ones."""
+    """By column number. Empty cells are left out."""
 
 
 @dataclass(repr=False)
 class Sheet:
     headings: list[str]
-    rows: list[Row]
+    rows: list[SheetRow]
 
     def label(self, column: int) -> str:
-        """A column as a message names it. An object's keys may turn out to be data."""
+        """How messages name a column: by its heading, or by its number if the heading may be someone's data."""
         heading = tidy(self.headings[column])
-        return f'"{heading}"' if 0 < len(heading) <= 60 and not _NO_HEADING.search(heading) else f"no. {column + 1}"
+        return f'"{heading}"' if 0 < len(heading) <= 60 and not _DATA_LIKE.search(heading) else f"no. {column + 1}"
 
     def sample(self, column: int) -> list[str]:
         return list(islice((row.cells[column] for row in self.rows if column in row.cells), 200))
 
     def columns_called(self, heading: str) -> list[int]:
-        columns = [column for column, written in enumerate(self.headings) if key_of(written) == key_of(heading)]
+        columns = [at for at, written in enumerate(self.headings) if heading_key(written) == heading_key(heading)]
         if not columns:
             raise Unreadable(f'has no column "{heading}"')
         return columns
@@ -72,7 +72,7 @@ class Sheet:
 
 
 class Header(NamedTuple):
-    known: int
+    matches: int  # how many of its cells are known headings
     delimiter: str
     cells: list[str]
     above: list[list[str]]
@@ -80,7 +80,7 @@ class Header(NamedTuple):
 
 
 def tidy(cell: str) -> str:
-    """Without padding, invisible characters, HTML, bold marks, and what keeps a spreadsheet's cell as text."""
+    """Strips padding, invisible characters and markup: `<b>Ilka</b>` gives `Ilka`, and Excel's `="007"` `007`."""
     if "<" in cell or "**" in cell:
         cell = _FORMATTING.sub(r"\1", cell)
     if "&" in cell:
@@ -90,15 +90,15 @@ def tidy(cell: str) -> str:
 
 
 def find_header(text: str, is_known: Callable[[str], object]) -> Header | None:
-    """Of the first rows, under each delimiter, the earliest with the most known headings."""
+    """Tries each delimiter on the first rows, and picks the row with the most known headings; in a tie, the first."""
     stated = _STATED_DELIMITER.match(text)
     headers = (
         header
         for delimiter in (stated[1] if stated else DELIMITERS)
         for header in _possible_headers(text[:_HEADER_WITHIN_CHARACTERS], delimiter, is_known)
     )
-    best = max(headers, key=lambda it: (it.known, len(it.cells) > 1, -len(it.above), len(it.cells)), default=None)
-    return best._replace(delimiter=ONE_COLUMN) if best and len(best.cells) == 1 else best
+    best = max(headers, key=lambda it: (it.matches, len(it.cells) > 1, -len(it.above), len(it.cells)), default=None)
+    return best._replace(delimiter=NO_DELIMITER) if best and len(best.cells) == 1 else best
 
 
 def _possible_headers(start: str, delimiter: str, is_known: Callable[[str], object]) -> Iterator[Header]:
@@ -108,16 +108,16 @@ def _possible_headers(start: str, delimiter: str, is_known: Callable[[str], obje
     with suppress(csv.Error):
         for row in islice(reader, _HEADER_WITHIN_ROWS):
             cells = [tidy(cell) for cell in row]
-            known = len({cell for cell in cells if is_known(cell)})
-            if known and not any(_NO_HEADING.search(cell) for cell in cells if known < 3 or "@" in cell):
-                yield Header(known, delimiter, cells, above.copy(), lines)
+            matches = len({cell for cell in cells if is_known(cell)})
+            if matches and not any(_DATA_LIKE.search(cell) for cell in cells if matches < 3 or "@" in cell):
+                yield Header(matches, delimiter, cells, above.copy(), lines)
             above.append(cells)
             lines = reader.line_num
 
 
 def csv_rows(text: str, delimiter: str, *, skip_lines: int = 0, first: int = 1) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not blank, numbered as a spreadsheet shows them."""
-    # Strict, or a quote that is never closed swallows the rows after it. But padding after a quote is no fault.
+    # Strict parsing keeps an unclosed quote from swallowing later rows. It rejects spaces after a quote, so they go.
     text = re.sub(rf'" ++(?=[{re.escape(delimiter)}\r\n]|\Z)', '"', text)
     lines = islice(io.StringIO(text, newline=None), skip_lines, None)
     number = first - 1
@@ -138,49 +138,49 @@ def csv_sheet(text: str, header: Header, remarks: Remarks) -> Sheet:
             raise Unreadable(f"row {len(header.above) + 1}: heading no. {column} {LOST_LETTER}")
     titles = [(number, row) for number, row in enumerate(header.above, 1) if any(row)]
     for number, row in titles:
-        if sum(map(bool, row)) >= max(width, 3) and any(map(_NO_HEADING.search, row)):
+        if sum(map(bool, row)) >= max(width, 3) and any(map(_DATA_LIKE.search, row)):
             raise Unreadable(f"row {number}: holds data, but the header comes later, in row {len(header.above) + 1}")
     if titles:
         remarks.notes.append(f"Skipped: {count_of(len(titles), 'row')} above the header")
     (_, written), *body = csv_rows(text, header.delimiter, skip_lines=header.lines_above, first=len(header.above) + 1)
-    # Empty cells past the header are harmless if every row has them. In one row, they show that its cells have shifted.
+    # Extra empty cells are harmless if every row has them. If only some rows do, their cells have shifted.
     widest = max(len(header.cells), min((len(cells) for _, cells in body), default=0))
     rows = []
     for number, cells in body:
         if not width <= len(cells) <= widest or any(cells[width:]):
             hint = "; quote a cell that holds the delimiter, and give each column a heading" * (len(cells) > width)
             raise Unreadable(f"row {number}: has {count_of(len(cells), 'cell')}, but the header has {width}{hint}")
-        # Exports that were joined repeat their header.
+        # Where several exports were pasted together, the header comes again among the rows.
         if cells[1:] != written[1:] or tidy(cells[0]) != header.cells[0]:
-            rows.append(Row(f"row {number}", {column: cell for column, cell in enumerate(cells) if cell}))
+            rows.append(SheetRow(f"row {number}", {column: cell for column, cell in enumerate(cells) if cell}))
     return Sheet(header.cells[:width], rows)
 
 
 def without_totals(sheet: Sheet, remarks: Remarks) -> Sheet:
-    """Reports end in a row such as `Total,12,`, and may have one after each group."""
+    """Drops rows such as `Total,12,`, which reports have at their end or after each group."""
     rows = [row for row in sheet.rows if not _is_total(row)]
     if len(rows) < len(sheet.rows):
         remarks.notes.append(f"Skipped: {count_of(len(sheet.rows) - len(rows), 'row')} of totals")
     return Sheet(sheet.headings, rows)
 
 
-def _is_total(row: Row) -> bool:
+def _is_total(row: SheetRow) -> bool:
     worded = list(islice(filter(_LETTER.search, row.cells.values()), 2))
     return len(worded) == 1 and bool(_TOTAL.fullmatch(tidy(worded[0])))
 
 
 def object_sheet(objects: Sequence[tuple[str, Any]]) -> Sheet:
-    """Each object, given with its place, is a row. A nested value's heading is its path: `name.givenName`."""
+    """Makes a row of each (place, object). A nested value's heading is its path: `name.givenName`."""
     columns: dict[str, int] = {}
     rows = []
     for place, members in objects:
         if not isinstance(members, dict):
             raise Unreadable(f"{place}: is not an object with named values")
         cells: dict[int, list[str]] = {}
-        for heading, value in _leaves(members, "", _DEEPEST):
+        for heading, value in _leaves(members, "", _MAX_DEPTH):
             cells.setdefault(columns.setdefault(heading, len(columns)), []).append(value)
         _check_width(len(columns))
-        rows.append(Row(place, {column: NEXT_ITEM.join(values) for column, values in cells.items()}))
+        rows.append(SheetRow(place, {column: ITEM_SEPARATOR.join(values) for column, values in cells.items()}))
     return Sheet(list(columns), rows)
 
 

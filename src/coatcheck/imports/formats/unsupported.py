@@ -1,4 +1,4 @@
-"""Files that administrators may well bring, but that we do not read."""
+"""Recognises the formats that cannot be imported, so that the error can say how to convert the file."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""An Excel workbook's sheets as CSV, so that a table is read the same way in either form."""
+"""Converts an Excel workbook's sheets to CSV, so that importers need to know only CSV."""
 
 import csv
 import io
@@ -13,8 +13,8 @@ from coatcheck.imports.formats.unsupported import refuse_other_archives
 from coatcheck.imports.results import MAX_FILE_BYTES, NoHeader, Unreadable
 
 MAX_CELLS = 2_000_000
-"""Empty ones count, up to the last of each row: a few bytes can name a cell far out."""
-# Parsing costs by the element, and an element may take as little as four bytes.
+"""Includes the empty cells before a row's last value: a tiny file can put one value in a very distant column."""
+# Parsing time depends on the number of XML elements, which a size limit hardly bounds: `<a/>` is four bytes.
 _MAX_ELEMENTS = 2_000_000
 _MAX_ELEMENTS_IN_OTHER_PARTS = 300_000
 _LARGE_PARTS = ("xl/worksheets/", "xl/sharedStrings", "xl/calcChain", "xl/pivotCache/", "xl/media/")
@@ -27,7 +27,7 @@ _Rows = list[list[str]]
 
 
 class _Budget:
-    """What a workbook's sheets may come to, all together. Any number of cells can share one long text."""
+    """Limits the total size of the sheets as CSV. A small file can grow huge, as many cells can share one long text."""
 
     def __init__(self) -> None:
         self._cells, self._characters = MAX_CELLS, MAX_FILE_BYTES
@@ -40,12 +40,12 @@ class _Budget:
 
 
 def is_workbook(content: bytes) -> bool:
-    """Or another ZIP archive, which `read_workbook` refuses by name."""
+    """True for any ZIP archive. `read_workbook` refuses those that are not workbooks, and says what they are."""
     return content.startswith(b"PK\x03\x04")
 
 
 def read_workbook(content: bytes, reader: Callable[[str, str], T], warn: Callable[[str], None]) -> T:
-    """Of several sheets, the one whose header `reader` knows is read. Hidden sheets never are."""
+    """Calls `reader(text, format)` on each visible sheet. Exactly one sheet must have a header that it knows."""
     sheets = _sheets_as_csv(content)
     if not sheets:
         raise Unreadable("is empty")
@@ -86,7 +86,7 @@ def _sheets_as_csv(content: bytes) -> dict[int, str]:
 
 
 def _as_csv(rows: _Rows, budget: _Budget) -> str:
-    """Each row keeps its number. Empty columns on the left are dropped."""
+    """Keeps empty rows, so that errors give Excel's row numbers. Drops empty columns on the left."""
     width = max(map(len, rows))
     budget.spend(characters=width * len(rows))
     margin = min(next(column for column, cell in enumerate(row) if cell) for row in rows if row)
@@ -96,7 +96,7 @@ def _as_csv(rows: _Rows, budget: _Budget) -> str:
 
 
 def _unpacked(content: bytes) -> io.BytesIO:
-    """The archive without compression. openpyxl would inflate a part whole, whatever size the archive states for it."""
+    """An uncompressed copy, made within limits. openpyxl would inflate a ZIP bomb whole, whatever size it states."""
     unpacked, elements, other_elements = io.BytesIO(), 0, 0
     with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(unpacked, "w") as copy:
         refuse_other_archives(archive.namelist())
@@ -128,13 +128,13 @@ def _visible_sheets(archive: io.BytesIO, *, results: bool) -> Iterator[Any]:
             yield sheet
 
 
-def _rows(written: Any, computed: Any, budget: _Budget) -> _Rows:
+def _rows(with_formulas: Any, with_results: Any, budget: _Budget) -> _Rows:
     """Without the empty cells that end a row, and the empty rows that end the sheet."""
     rows: _Rows = []
-    results = enumerate(computed.iter_rows(), 1)  # parsed only as far as there are formulas
-    for number, row in enumerate(written.iter_rows(), 1):
+    results = enumerate(with_results.iter_rows(), 1)  # parsed only as far as there are formulas
+    for number, row in enumerate(with_formulas.iter_rows(), 1):
         if any(cell.data_type == "f" for cell in row):
-            row = _with_results(row, next(found for at, found in results if at == number))
+            row = _checked_results(row, next(found for at, found in results if at == number))
         texts = [_text(cell) for cell in row]
         budget.spend(cells=len(texts) or 1, characters=sum(map(len, texts)))
         while texts and not texts[-1]:
@@ -145,9 +145,9 @@ def _rows(written: Any, computed: Any, budget: _Budget) -> _Rows:
     return rows
 
 
-def _with_results(row: Any, results: Any) -> Any:
+def _checked_results(row: Any, results: Any) -> Any:
     for cell, result in zip(row, results, strict=True):
-        # A result that is empty text has the type of text.
+        # A saved result that is empty text also has the value None, but its type is not "n".
         if cell.data_type == "f" and result.value is None and result.data_type == "n":
             raise Unreadable(f"cell {cell.coordinate}: a formula has no saved result; open the workbook, and save it")
     return results
@@ -166,5 +166,5 @@ def _text(cell: Any) -> str:
     if isinstance(value, int | float) and value == int(value):
         # With the format 00000, the sheet shows 00042, and so does its CSV.
         return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
-    # A carriage return stays in the form that the file has for it.
+    # openpyxl leaves Excel's escape for a carriage return in the text.
     return str(value).replace("_x000D_", "").strip()

@@ -1,4 +1,4 @@
-"""The demo's tickets, and their trip through a running stack. All people and numbers in them are invented."""
+"""The demo's sample tickets, and sending them through a running stack. All people and numbers are invented."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from coatcheck.messages.topics import MASKED_REQUESTS
 from coatcheck.messages.transit import MaskedRequest, decode
 from coatcheck.settings import Settings
 
-TASK = "You work at a service desk. Write a short reply to this ticket, in its language."
+SYSTEM_PROMPT = "You work at a service desk. Write a short reply to this ticket, in its language."
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ TICKETS = [
         "Su tarjeta es 4111 1111 1111 1111 y su correo nuria.olmo@example.org.",
     ),
 ]
-UNREADABLE = Sample(
+UNMASKABLE = Sample(
     "A request that cannot be masked",
     "Here is a photo of my passport.",
     image="data:image/png;base64,iVBORw0KGgo=",
@@ -68,27 +68,27 @@ def own_sample(name: str, text: str) -> Sample:
     return Sample(name, text.rstrip())
 
 
-async def send(samples: list[Sample], settings: Settings, *, model: str, task: str | None) -> AsyncIterator[Trip]:
-    tap = AIOKafkaConsumer(MASKED_REQUESTS, bootstrap_servers=settings.kafka.servers, auto_offset_reset="earliest")
-    async with tap, Client(tenant=TENANT, settings=settings) as client:
+async def send(samples: list[Sample], settings: Settings, *, model: str, prompt: str | None) -> AsyncIterator[Trip]:
+    consumer = AIOKafkaConsumer(MASKED_REQUESTS, bootstrap_servers=settings.kafka.servers, auto_offset_reset="earliest")
+    async with consumer, Client(tenant=TENANT, settings=settings) as client:
         for sample in samples:
-            response = await client.request("openai.chat", _body(sample, model, task))
-            masked = {request.id: request.body["messages"] for request in await unread(tap)}
+            response = await client.request("openai.chat", _body(sample, model, prompt))
+            masked = {request.id: request.body["messages"] for request in await new_masked_requests(consumer)}
             yield Trip(sample, masked.get(response.id), response)
 
 
-def _body(sample: Sample, model: str, task: str | None) -> dict[str, Any]:
+def _body(sample: Sample, model: str, prompt: str | None) -> dict[str, Any]:
     content: Any = sample.text
     if sample.image:
         content = [{"type": "text", "text": sample.text}, {"type": "image_url", "image_url": {"url": sample.image}}]
-    system = [{"role": "system", "content": task}] if task else []
+    system = [{"role": "system", "content": prompt}] if prompt else []
     return {"model": model, "messages": [*system, {"role": "user", "content": content}]}
 
 
-async def unread(tap: AIOKafkaConsumer) -> list[MaskedRequest]:
-    """Reads to the topic's end, so a request that is absent was never there."""
+async def new_masked_requests(consumer: AIOKafkaConsumer) -> list[MaskedRequest]:
+    """Reads up to the topic's end, so a request that is missing from the result never reached the provider."""
     requests = []
-    for partition, end in (await tap.end_offsets(list(tap.assignment()))).items():
-        while await tap.position(partition) < end:
-            requests.append(decode(MaskedRequest, (await tap.getone(partition)).value))
+    for partition, end in (await consumer.end_offsets(list(consumer.assignment()))).items():
+        while await consumer.position(partition) < end:
+            requests.append(decode(MaskedRequest, (await consumer.getone(partition)).value))
     return requests

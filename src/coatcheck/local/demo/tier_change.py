@@ -1,4 +1,4 @@
-"""The demo's tier change: a few documents, a search, the rebuild, and the same search again."""
+"""The demo's second half: index a few documents, search, change the tier, and search the rebuilt index."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -12,7 +12,7 @@ from coatcheck.client.tiers import change_tier
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import Refusal
 from coatcheck.kafka.consuming.reader import reading
-from coatcheck.local.demo.tickets import unread
+from coatcheck.local.demo.tickets import new_masked_requests
 from coatcheck.messages.topics import MASKED_REQUESTS
 from coatcheck.messages.transit import Ticket
 from coatcheck.settings import Settings
@@ -33,38 +33,34 @@ QUERY = "connection from 10.24.8.117"
 
 
 @dataclass(frozen=True)
-class Indexed:
+class Embedded:
     provider_saw: dict[str, str]
-    """By document. One that is absent cost no call."""
+    """The masked text of each document that was sent to be embedded."""
 
 
 @dataclass(frozen=True)
-class Found:
+class Searched:
     provider_saw: str
     results: list[dict[str, Any]]
 
 
-@dataclass(frozen=True)
-class Rebuilt(Indexed):
-    pass
+class Reembedded(Embedded):
+    """Lists only the documents whose masked text changed."""
 
 
-Step = Indexed | Found | Status
-
-
-async def tier_change(settings: Settings, embedding_model: str | None) -> AsyncIterator[Step]:
-    """Raises a `Refusal` if the provider does not embed."""
+async def tier_change(settings: Settings, embedding_model: str | None) -> AsyncIterator[Embedded | Searched | Status]:
+    """Yields each step as it happens. Raises a `Refusal` if the provider gives no embeddings."""
     policy = Policy(tier=FIRST_TIER, embedding_model=embedding_model or Policy().embedding_model)
     async with (
         Store.open(settings) as store,
         Client(TENANT, settings=settings) as client,
-        reading(settings.kafka, MASKED_REQUESTS) as tap,
+        reading(settings.kafka, MASKED_REQUESTS) as consumer,
     ):
         await store.tenants.create(TENANT, policy, actor="demo")
         for document, text in DOCUMENTS.items():
             await _ask(client, "memory.put", document=document, text=text)
-        yield Indexed(await _embedded(tap, store))
-        yield await _search(client, tap)
+        yield Embedded(await _embedded(consumer, store))
+        yield await _search(client, consumer)
 
         await change_tier(settings.kafka, TENANT, SECOND_TIER, actor="demo", reason="To show a rebuild")
         remaining = None
@@ -77,8 +73,8 @@ async def tier_change(settings: Settings, embedding_model: str | None) -> AsyncI
             if not status.rebuilding:
                 break
             await asyncio.sleep(0.005)
-        yield Rebuilt(await _embedded(tap, store))
-        yield await _search(client, tap)
+        yield Reembedded(await _embedded(consumer, store))
+        yield await _search(client, consumer)
 
 
 async def _ask(client: Client, api: str, **body: Any) -> dict[str, Any]:
@@ -88,15 +84,15 @@ async def _ask(client: Client, api: str, **body: Any) -> dict[str, Any]:
     return response.body or {}
 
 
-async def _search(client: Client, tap: AIOKafkaConsumer) -> Found:
+async def _search(client: Client, consumer: AIOKafkaConsumer) -> Searched:
     answer = await _ask(client, "memory.search", query=QUERY, limit=2)
-    return Found((await unread(tap))[-1].body["input"][0], answer["results"])
+    return Searched((await new_masked_requests(consumer))[-1].body["input"][0], answer["results"])
 
 
-async def _embedded(tap: AIOKafkaConsumer, store: Store) -> dict[str, str]:
+async def _embedded(consumer: AIOKafkaConsumer, store: Store) -> dict[str, str]:
     return {
         entry.document: text
-        for request in await unread(tap)
+        for request in await new_masked_requests(consumer)
         if (errand := Ticket.open(request.ticket, store.keys).errand)
         for entry, text in zip(errand.entries, request.body["input"], strict=True)
     }

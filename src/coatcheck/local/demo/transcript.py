@@ -1,4 +1,4 @@
-"""How the demo shows a trip: what was written, what the provider saw, and what came back."""
+"""Prints the demo: for each request, what was written, what the provider saw, and what came back."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -11,13 +11,13 @@ from coatcheck.detect.text.handle_form import HANDLE, WITHHELD
 from coatcheck.dialects.dialect import dig
 from coatcheck.errors import Refusal
 from coatcheck.local.demo.tickets import Trip
-from coatcheck.local.demo.tier_change import DOCUMENTS, FIRST_TIER, QUERY, SECOND_TIER, Found, Indexed, Rebuilt
+from coatcheck.local.demo.tier_change import DOCUMENTS, FIRST_TIER, QUERY, SECOND_TIER, Embedded, Reembedded, Searched
 
 _INDENT = 4
 
 
 class Transcript:
-    """`printable` disarms control characters: tickets and replies are other people's text."""
+    """`printable` escapes control characters, which tickets and replies must not be able to send to the terminal."""
 
     def __init__(self, printable: Callable[[str], str], *, echo: bool) -> None:
         self._console = Console(markup=False, highlight=False, emoji=False)
@@ -58,12 +58,12 @@ class Transcript:
         summary = ", ".join(f"{count} {category}" for category, count in counts.items())
         self._console.print(f"\n  Handles: {summary or 'none'}", style="dim")
 
-    def show_memory(self, step: Indexed | Found) -> None:
-        if isinstance(step, Found):
+    def show_memory(self, step: Embedded | Searched) -> None:
+        if isinstance(step, Searched):
             results = [f"{each['score']:.2f}  {each['document']}  {each['text']}" for each in step.results]
             found = self._text("\n".join([f"The provider saw: {step.provider_saw}", *results]), [])
             self._section("A search", QUERY, found)
-        elif isinstance(step, Rebuilt):
+        elif isinstance(step, Reembedded):
             self._section("Embedded again", "as the provider saw them", self._documents(step.provider_saw))
             kept = ", ".join(sorted(DOCUMENTS.keys() - step.provider_saw.keys()))
             self._section("Kept", "their masked text is the same, so they cost no call", Text(kept))
@@ -108,7 +108,7 @@ class Transcript:
         if self._console.is_terminal:
             self._console.print(Padding.indent(text, _INDENT))
         else:
-            # Lines stay whole for grep and diff.
+            # Not wrapped, so that grep and diff see whole lines.
             self._console.out("\n".join(" " * _INDENT + line for line in text.plain.split("\n")))
 
     def _documents(self, texts: dict[str, str]) -> Text:

@@ -1,4 +1,4 @@
-"""A text as each API's reply, whole and as a stream."""
+"""Wraps a text in each API's reply format, both as one body and as stream events."""
 
 import time
 import uuid
@@ -9,9 +9,9 @@ ECHO_MODEL = "coatcheck-echo"
 
 Body = dict[str, Any]
 
-# Shorter than a handle, as a model's tokens are. A long text gets longer pieces.
+# Pieces are shorter than a handle, so that streams split handles as a real model's do. A long text gets longer pieces.
 _PIECE_LENGTH = 8
-_MOST_PIECES = 500
+_MAX_PIECES = 500
 
 
 def chat_reply(text: str) -> Body:
@@ -95,7 +95,7 @@ def messages_events(text: str) -> Iterator[Body]:
 
 
 def _pieces(text: str) -> list[str]:
-    length = max(_PIECE_LENGTH, len(text) // _MOST_PIECES)
+    length = max(_PIECE_LENGTH, len(text) // _MAX_PIECES)
     return [text[start : start + length] for start in range(0, len(text), length)]
 
 

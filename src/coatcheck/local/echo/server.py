@@ -1,4 +1,4 @@
-"""The echo provider: a server with OpenAI's and Anthropic's APIs that is no model, and says so in every reply."""
+"""The echo provider's HTTP server, which speaks OpenAI's and Anthropic's APIs."""
 
 import asyncio
 import base64
@@ -32,7 +32,7 @@ def echo_application() -> web.Application:
         ("responses", "input", replies.responses_reply, replies.responses_events),
         ("messages", "messages", replies.messages_reply, replies.messages_events),
     ):
-        application.router.add_post(f"/v1/{path}", partial(_converse, field, whole, streamed))
+        application.router.add_post(f"/v1/{path}", partial(_answer_chat, field, whole, streamed))
     application.router.add_post("/v1/embeddings", _embeddings)
     return application
 
@@ -63,7 +63,7 @@ class EchoProvider:
         await web.TCPSite(self._runner, LOOPBACK, self.port, backlog=1024).start()
 
 
-async def _converse(
+async def _answer_chat(
     field: str, whole: Callable[[str], Body], streamed: Callable[[str], Iterable[Body]], request: web.Request
 ) -> web.StreamResponse:
     try:
@@ -102,7 +102,7 @@ async def _embeddings(request: web.Request) -> web.Response:
         vectors = [_bag_of_words(text, dimensions) for text in texts]
     except (ValueError, LookupError, TypeError, AttributeError):
         return _bad_request("it needs `input` as a string or a list of strings")
-    embeddings: list[Any] = [_packed(v) for v in vectors] if body.get("encoding_format") == "base64" else vectors
+    embeddings: list[Any] = [_as_base64(v) for v in vectors] if body.get("encoding_format") == "base64" else vectors
     return web.json_response(
         {
             "object": "list",
@@ -122,7 +122,7 @@ def _bag_of_words(text: str, dimensions: int) -> list[float]:
     return [count / length for count in counts]
 
 
-def _packed(vector: list[float]) -> str:
+def _as_base64(vector: list[float]) -> str:
     return base64.b64encode(struct.pack(f"<{len(vector)}f", *vector)).decode()
 
 
