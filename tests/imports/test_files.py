@@ -12,7 +12,7 @@ from functools import partial
 import openpyxl
 import pytest
 
-from coatcheck.cli.common import read_file_as
+from coatcheck.cli.shared.inputs import read_file_as
 from coatcheck.errors import CoatcheckError
 from coatcheck.imports.data_maps import read_data_map
 from coatcheck.imports.directory.people import read_directory

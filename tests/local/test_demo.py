@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from coatcheck.cli.local import _show_tier_change
+from coatcheck.cli.dev_and_demo import _show_tier_change
 from coatcheck.errors import CoatcheckError
 from coatcheck.local.demo.tickets import own_sample
 from coatcheck.local.demo.transcript import Transcript

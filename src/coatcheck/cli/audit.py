@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from coatcheck.cli.common import AsJson, Moment, asynchronous
-from coatcheck.cli.terminal import print_table, printable
+from coatcheck.cli.shared.inputs import AsJson, Moment
+from coatcheck.cli.shared.lazy import asynchronous
+from coatcheck.cli.shared.terminal import print_table, printable
 from coatcheck.phrasing import written_out
 
 

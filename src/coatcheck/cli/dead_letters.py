@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from coatcheck.cli.common import AsJson, Moment, asynchronous, open_store
-from coatcheck.cli.terminal import print_json, print_table, printable
+from coatcheck.cli.shared.inputs import AsJson, Moment
+from coatcheck.cli.shared.lazy import asynchronous, open_store
+from coatcheck.cli.shared.terminal import print_json, print_table, printable
 from coatcheck.errors import CoatcheckError
 
 app = typer.Typer(help="See and replay what was refused.", no_args_is_help=True)

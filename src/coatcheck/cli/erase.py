@@ -1,4 +1,4 @@
-"""`coatcheck erase` and `coatcheck rotate-key`"""
+"""`coatcheck erase`"""
 
 import math
 import sys
@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coatcheck.cli.common import Actor, Reason, asynchronous, open_store, read_text
+from coatcheck.cli.shared.inputs import Actor, Reason, read_text
+from coatcheck.cli.shared.lazy import asynchronous, open_store
+from coatcheck.cli.shared.terminal import printable
 from coatcheck.cli.tenant import warn_if_held_back
-from coatcheck.cli.terminal import printable
 from coatcheck.errors import CoatcheckError
 
 if TYPE_CHECKING:
@@ -98,14 +99,3 @@ async def _in_topics() -> list[str]:
             kept = f"for at most {math.ceil(bound / timedelta(hours=1)):,} h" if bound else "with no limit in time"
             lines.append(f"{topic} ({form}), {kept}")
     return lines
-
-
-@asynchronous
-async def rotate_key(actor: Actor) -> None:
-    """Wrap every tenant's key in the first master key. No handle changes."""
-    async with open_store() as store:
-        outcomes = {name: await store.tenants.rewrap(name, actor=actor) for name in await store.tenants.names()}
-    print(f"Rewrapped {sum(outcome is True for outcome in outcomes.values())} of {len(outcomes)} tenants' keys.")
-    if locked := [name for name, outcome in outcomes.items() if outcome is None]:
-        raise CoatcheckError(f"none of the master keys opens: {', '.join(locked)}")
-    print("Keep the old key listed while dead letters or backups from before now are wanted.")

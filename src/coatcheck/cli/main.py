@@ -6,8 +6,10 @@ import sys
 
 import typer
 
-from coatcheck.cli import admin, audit, dead_letters, erase, local, operate, reembed, scan, send, status, tenant, tiers
-from coatcheck.cli.terminal import printable
+from coatcheck.cli import admin, audit, dead_letters, erase, keys, reembed, scan, send, status, tenant, topics, worker
+from coatcheck.cli.dev_and_demo import demo, dev
+from coatcheck.cli.shared.terminal import printable
+from coatcheck.cli.tenant_tiers import confirm, import_tenants, migrate, set_tier
 from coatcheck.errors import CoatcheckError
 
 # Typer's own tracebacks show local variables, which here hold the very data that we protect.
@@ -18,18 +20,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (local.demo, local.dev, scan.scan, send.send, audit.audit, operate.worker, operate.keygen):
+for command in (
+    *(demo, dev, scan.scan, send.send, audit.audit),
+    *(worker.worker, keys.keygen, admin.admin, status.status, erase.erase, keys.rotate_key),
+):
     app.command()(command)
-app.command()(admin.admin)
-app.command()(status.status)
-app.command()(erase.erase)
-app.command()(erase.rotate_key)
-tenant.app.command()(tiers.set_tier)
-tenant.app.command()(tiers.migrate)
-tenant.app.command()(tiers.confirm)
-tenant.app.command("import")(tiers.import_tenants)
+tenant.app.command()(set_tier)
+tenant.app.command()(migrate)
+tenant.app.command()(confirm)
+tenant.app.command("import")(import_tenants)
 app.add_typer(tenant.app, name="tenant")
-app.add_typer(operate.topics, name="topics")
+app.add_typer(topics.app, name="topics")
 app.add_typer(reembed.app, name="reembed")
 app.add_typer(dead_letters.app, name="dead-letters")
 

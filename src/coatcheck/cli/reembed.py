@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coatcheck.cli.common import Actor, AsJson, Moment, asynchronous, open_store
+from coatcheck.cli.shared.inputs import Actor, AsJson, Moment
+from coatcheck.cli.shared.lazy import asynchronous, open_store
+from coatcheck.cli.shared.terminal import print_json, printable
 from coatcheck.cli.tenant import warn_if_held_back
-from coatcheck.cli.terminal import print_json, printable
 from coatcheck.errors import CoatcheckError, Refusal
 
 if TYPE_CHECKING:

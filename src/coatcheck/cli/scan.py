@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coatcheck.cli.common import AsJson, open_store, read_text
-from coatcheck.cli.terminal import print_json, print_table, printable
+from coatcheck.cli.shared.inputs import AsJson, read_text
+from coatcheck.cli.shared.lazy import open_store
+from coatcheck.cli.shared.terminal import print_json, print_table, printable
 from coatcheck.detect.findings import Tier
 
 if TYPE_CHECKING:

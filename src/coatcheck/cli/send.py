@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from coatcheck.cli.common import AsJson, asynchronous, read_text
-from coatcheck.cli.terminal import print_json, printable
+from coatcheck.cli.shared.inputs import AsJson, read_text
+from coatcheck.cli.shared.lazy import asynchronous
+from coatcheck.cli.shared.terminal import print_json, printable
 from coatcheck.errors import CoatcheckError
 
 

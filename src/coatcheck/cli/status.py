@@ -2,9 +2,10 @@
 
 import typer
 
-from coatcheck.cli.common import AsJson, asynchronous
 from coatcheck.cli.reembed import progress_line
-from coatcheck.cli.terminal import print_json, print_table, printable
+from coatcheck.cli.shared.inputs import AsJson
+from coatcheck.cli.shared.lazy import asynchronous
+from coatcheck.cli.shared.terminal import print_json, print_table, printable
 
 
 @asynchronous

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coatcheck.cli.common import Actor, Reason, asynchronous, open_store, read_file_as
-from coatcheck.cli.terminal import print_json, print_table, printable
+from coatcheck.cli.shared.inputs import Actor, Reason, read_file_as
+from coatcheck.cli.shared.lazy import asynchronous, open_store
+from coatcheck.cli.shared.terminal import print_json, print_table, printable
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import CoatcheckError, Refusal, explain
 

@@ -1,44 +1,20 @@
-"""What the commands share."""
+"""What commands take in: the options that several of them have, and files or standard input."""
 
 import functools
 import getpass
 import re
 import sys
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
 
 from coatcheck.errors import CoatcheckError
 
-if TYPE_CHECKING:
-    from coatcheck.store.store import Store
-
-P = ParamSpec("P")
 T = TypeVar("T")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-
-
-def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
-    @functools.wraps(command)
-    def run(*args: P.args, **kwargs: P.kwargs) -> None:
-        import asyncio
-
-        asyncio.run(command(*args, **kwargs))
-
-    return run
-
-
-@asynccontextmanager
-async def open_store() -> AsyncIterator["Store"]:
-    from coatcheck.settings import load_settings
-    from coatcheck.store.store import Store
-
-    async with Store.open(load_settings()) as store:
-        yield store
 
 
 def read_text(file: Path | None) -> str:

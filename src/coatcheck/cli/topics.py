@@ -1,40 +1,17 @@
-"""Commands that set up and run a deployment."""
+"""`coatcheck topics`"""
 
 import sys
 from typing import Annotated
 
 import typer
 
-from coatcheck.agents import STAGES
-from coatcheck.cli.common import asynchronous
-from coatcheck.cli.terminal import print_table
+from coatcheck.cli.shared.lazy import asynchronous
+from coatcheck.cli.shared.terminal import print_table
 
-topics = typer.Typer(help="Set up Kafka's topics.", no_args_is_help=True)
-
-
-def worker(
-    stages: Annotated[list[str], typer.Argument(metavar="STAGE...", help=f"Any of {', '.join(STAGES)}; or all.")],
-) -> None:
-    """Run stages of the pipeline."""
-    if not set(stages) <= {*STAGES, "all"}:
-        raise typer.BadParameter(f"a stage is one of {', '.join(STAGES)}, or all", param_hint="STAGE")
-    from coatcheck.settings import load_settings
-
-    settings = load_settings()
-    from coatcheck.engine.process import run_process
-    from coatcheck.worker.assembly import run_worker
-
-    run_process(run_worker(STAGES if "all" in stages else stages, settings), settings.log_level)
+app = typer.Typer(help="Set up Kafka's topics.", no_args_is_help=True)
 
 
-def keygen() -> None:
-    """Print a new master key. Keep it safe: without it, no handle or dead letter can be opened."""
-    from coatcheck.shield.keys import generate_key
-
-    print(generate_key())
-
-
-@topics.command()
+@app.command()
 @asynchronous
 async def apply(
     reply_topic: Annotated[

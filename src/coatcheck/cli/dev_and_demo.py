@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coatcheck.cli.common import read_text
 from coatcheck.cli.reembed import progress_line
-from coatcheck.cli.terminal import printable
+from coatcheck.cli.shared.inputs import read_text
+from coatcheck.cli.shared.terminal import printable
 from coatcheck.errors import CoatcheckError, Refusal
 
 if TYPE_CHECKING:

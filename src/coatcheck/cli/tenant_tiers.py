@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from coatcheck.cli.common import Actor, Reason, asynchronous, open_store, read_file_as
+from coatcheck.cli.shared.inputs import Actor, Reason, read_file_as
+from coatcheck.cli.shared.lazy import asynchronous, open_store
+from coatcheck.cli.shared.terminal import print_table
 from coatcheck.cli.tenant import say_held_back, warn_if_held_back
-from coatcheck.cli.terminal import print_table
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import CoatcheckError, Refusal
 

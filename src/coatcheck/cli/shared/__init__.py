@@ -1,0 +1,1 @@
+"""What several commands use. The modules outside this folder are named after their commands."""
