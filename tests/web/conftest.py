@@ -6,7 +6,7 @@ import pytest
 
 from coatcheck.settings import AdminSettings
 from coatcheck.web.server import serving
-from coatcheck.web.tokens import hashed, new_token
+from coatcheck.web.sessions import hashed, new_token
 
 
 class Site:

@@ -7,7 +7,7 @@ from coatcheck.errors import CoatcheckError
 from coatcheck.local.ports import free_port
 from coatcheck.local.workers import AdminPage
 from coatcheck.settings import load_settings
-from coatcheck.web.tokens import hashed
+from coatcheck.web.sessions import hashed
 
 
 def test_without_a_token_it_refuses_to_start(cli):

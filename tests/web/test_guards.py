@@ -4,8 +4,7 @@ import socket
 import pytest
 from pydantic import SecretStr
 
-from coatcheck.web.sessions import MAX_FAILURES
-from coatcheck.web.tokens import hashed, new_token
+from coatcheck.web.sessions import MAX_FAILURES, hashed, new_token
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 

@@ -9,8 +9,7 @@ from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.policy.data_map import FieldClass
 from coatcheck.store.redis.names import key
 from coatcheck.web import previews
-from coatcheck.web.trail import in_words
-from coatcheck.web.wording import CLASSES
+from coatcheck.web.wording import CLASSES, describe_event
 from tests.support.pipeline import until
 from tests.support.provider import echo, in_turn, rejecting
 
@@ -142,7 +141,7 @@ async def test_fields_and_changes_are_told_in_plain_words(site, store, tenant):
 def test_every_class_has_words_and_an_unknown_event_is_still_shown():
     assert set(CLASSES) == set(FieldClass)
     event = AuditEvent(tenant="t", event="moon_landed", details={"crew_size": 2})
-    assert in_words(event) == "recorded “moon landed” (crew size: 2)"
+    assert describe_event(event) == "recorded “moon landed” (crew size: 2)"
 
 
 async def test_a_damaged_tenant_does_not_take_the_list_with_it(site, store, tenant):

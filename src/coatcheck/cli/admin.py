@@ -1,4 +1,4 @@
-"""`coatcheck admin`"""
+"""`coatcheck admin`: serves the Data Map page, or makes a token for signing in to it."""
 
 import json
 import sys
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from coatcheck.cli.shared.lazy import load_settings
 from coatcheck.errors import CoatcheckError, explain
 
 if TYPE_CHECKING:
@@ -23,8 +24,6 @@ def admin(
     if new_token is not None:
         _print_token(new_token.strip())
         return
-    from coatcheck.settings import load_settings
-
     settings = load_settings()
     options = {name: value for name, value in (("host", host), ("port", port)) if value is not None}
     settings = settings.model_copy(update={"admin": _checked(dict(settings.admin) | options)})
@@ -35,8 +34,8 @@ def admin(
 
 
 def _print_token(name: str) -> None:
-    """The setting goes to standard output and the token does not, so that `>>` cannot put it in a file."""
-    from coatcheck.web.tokens import hashed, new_token
+    """The token goes to standard error, so that `>> coatcheck.toml` saves only its hash."""
+    from coatcheck.web.sessions import hashed, new_token
 
     token = new_token()
     _checked({"tokens": {name: hashed(token)}})

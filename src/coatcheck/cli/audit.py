@@ -1,12 +1,12 @@
-"""`coatcheck audit`"""
+"""`coatcheck audit`: prints a tenant's audit trail."""
 
 from collections import Counter
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from coatcheck.cli.shared.inputs import AsJson, Moment
-from coatcheck.cli.shared.lazy import asynchronous
+from coatcheck.cli.shared.lazy import asynchronous, load_settings
 from coatcheck.cli.shared.terminal import print_table, printable
 from coatcheck.phrasing import written_out
 
@@ -21,7 +21,6 @@ async def audit(
 ) -> None:
     """List a tenant's history: who changed what, and what requests had masked. With --json, every event."""
     from coatcheck.operations.audit_trail import audit_trail
-    from coatcheck.settings import load_settings
 
     rows: list[tuple[object, ...]] = []
     served, masked = 0, Counter[str]()
@@ -30,7 +29,8 @@ async def audit(
         if as_json:
             print(printable(event.model_dump_json()))
         elif event.event != "requests_masked":
-            rows.append((time, event.event, event.actor, event.reason, _described(event.details)))
+            details = "; ".join(f"{name}: {written_out(value)}" for name, value in event.details.items())
+            rows.append((time, event.event, event.actor, event.reason, details))
         else:
             for request in event.details["requests"]:
                 served += 1
@@ -40,10 +40,6 @@ async def audit(
     if not as_json:
         print_table(["time", "event", "actor", "reason", "details"], sorted(rows, key=lambda row: str(row[0])))
         print(printable(f"\nRequests: {served:,}. Masked in them: {_counted(masked)}."))
-
-
-def _described(details: dict[str, Any]) -> str:
-    return "; ".join(f"{name}: {written_out(value)}" for name, value in details.items())
 
 
 def _counted(counts: dict[str, int]) -> str:

@@ -1,4 +1,4 @@
-"""`coatcheck dead-letters`"""
+"""`coatcheck dead-letters`: lists, opens and replays the messages that were refused."""
 
 from collections import Counter
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from coatcheck.cli.shared.inputs import AsJson, Moment
-from coatcheck.cli.shared.lazy import asynchronous, open_store
+from coatcheck.cli.shared.lazy import asynchronous, load_settings, open_store
 from coatcheck.cli.shared.terminal import print_json, print_table, printable
 from coatcheck.errors import CoatcheckError
 
@@ -14,17 +14,17 @@ app = typer.Typer(help="See and replay what was refused.", no_args_is_help=True)
 
 Letters = Annotated[list[str] | None, typer.Argument(help="Letters as `list` names them, or request ids.")]
 Tenant = Annotated[str | None, typer.Option(help="Only this tenant's.")]
-Reason = Annotated[str | None, typer.Option(help="Only those with this reason code.")]
+Code = Annotated[str | None, typer.Option(help="Only those with this reason code.")]
+Again = Annotated[bool, typer.Option("--again", help="Include letters that were replayed, or answered, before.")]
 
 
 @app.command("list")
 @asynchronous
 async def list_letters(
-    tenant: Tenant = None, reason: Reason = None, since: Moment = None, until: Moment = None, as_json: AsJson = False
+    tenant: Tenant = None, reason: Code = None, since: Moment = None, until: Moment = None, as_json: AsJson = False
 ) -> None:
     """List dead letters, oldest first. Needs no master key, and shows no content."""
     from coatcheck.operations.dead_letters import Selection, find_letters
-    from coatcheck.settings import load_settings
 
     headings = ("letter", "time", "tenant", "id", "reason", "origin")
     rows = [
@@ -43,14 +43,13 @@ async def list_letters(
 async def show(
     letters: Letters = None,
     tenant: Tenant = None,
-    reason: Reason = None,
+    reason: Code = None,
     since: Moment = None,
     until: Moment = None,
     content: Annotated[bool, typer.Option("--content", help="Also print the refused message, in clear.")] = False,
 ) -> None:
     """Open dead letters with the master key, and show why each was refused."""
     from coatcheck.operations.dead_letters import Selection, find_letters
-    from coatcheck.settings import load_settings
 
     settings = load_settings()
     keys, found = settings.master_keys(), False
@@ -70,18 +69,15 @@ async def show(
 async def replay(
     letters: Letters = None,
     tenant: Tenant = None,
-    reason: Reason = None,
+    reason: Code = None,
     since: Moment = None,
     until: Moment = None,
-    again: Annotated[
-        bool, typer.Option("--again", help="Include letters that were replayed, or answered, before.")
-    ] = False,
+    again: Again = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
 ) -> None:
     """Put dead letters back where they came from. Requests are masked under today's policy."""
     from coatcheck.operations.dead_letters import Selection
     from coatcheck.operations.replay import replay_letters
-    from coatcheck.settings import load_settings
 
     selection = Selection(letters or (), tenant, reason, since, until)
     async with open_store() as store:

@@ -1,4 +1,4 @@
-"""`coatcheck dev` and `coatcheck demo`. Heavy imports are inside the commands, to keep `--help` quick."""
+"""`coatcheck dev` and `coatcheck demo`, which both run a local stack."""
 
 import shlex
 import shutil
@@ -54,7 +54,7 @@ def dev(
             admin=True,
             say=_say,
         ) as stack:
-            typer.echo(printable(_directions(stack, echo=provider_url is None)))
+            typer.echo(printable(_ready_message(stack, echo=provider_url is None)))
             _keep_servers_running(stack)
     _say("Stopped.")
 
@@ -124,7 +124,7 @@ def _say(message: str) -> None:
 
 
 def _interrupt_on_signals() -> None:
-    """Have SIGTERM and a closed terminal unwind the stack as Ctrl-C does. `nohup` is respected."""
+    """Makes SIGTERM and a closed terminal stop the stack as cleanly as Ctrl-C. Under `nohup`, it keeps running."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
@@ -140,7 +140,7 @@ def _keep_servers_running(stack: "LocalStack") -> None:
                 server.start()
 
 
-def _directions(stack: "LocalStack", *, echo: bool) -> str:
+def _ready_message(stack: "LocalStack", *, echo: bool) -> str:
     provider = stack.settings.providers["default"].url
     facts = [
         ("Kafka", stack.kafka.address),
@@ -170,7 +170,7 @@ def _directions(stack: "LocalStack", *, echo: bool) -> str:
 
 @contextmanager
 def _scratch_directory() -> Iterator[Path]:
-    """Removed afterwards, because Kafka holds the text in clear. A log that an error points to stays."""
+    """Removed afterwards, because Kafka's files hold the text in clear. Only a log that an error names is kept."""
     scratch = Path(tempfile.mkdtemp(prefix="coatcheck-demo-"))
     kept = {}
     try:

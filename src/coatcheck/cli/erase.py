@@ -1,4 +1,4 @@
-"""`coatcheck erase`"""
+"""`coatcheck erase`: forgets a person, a value or a tenant, and lists where copies may remain."""
 
 import math
 import sys
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from coatcheck.cli.shared.inputs import Actor, Reason, read_text
-from coatcheck.cli.shared.lazy import asynchronous, open_store
+from coatcheck.cli.shared.lazy import asynchronous, load_settings, open_store
 from coatcheck.cli.shared.terminal import printable
 from coatcheck.cli.tenant import warn_if_held_back
 from coatcheck.errors import CoatcheckError
@@ -61,23 +61,22 @@ async def erase(
             if person:
                 traces = await store.eraser.find_person(tenant, person)
             else:
-                traces = await store.eraser.find_value(
-                    tenant, (read_text(None) if value == "-" else value or "").strip()
-                )
+                value = read_text(None) if value == "-" else value or ""
+                traces = await store.eraser.find_value(tenant, value.strip())
             if not dry_run:
                 await store.eraser.erase(traces, actor=actor, reason=reason)
             counts = f"handles: {len(traces.handles)}; identifiers: {len(traces.identifiers)}"
             print(f"{verb} {counts}{'; the directory entry' if traces.person_id else ''}.")
             await warn_if_held_back(store, tenant)
-            left = _left_to_the_tenant(traces)
+            left = _remaining_in_tenant(traces)
         rewritten = dry_run or await store.eraser.rewrite_log()
-    left += await _in_topics()
+    left += await _remaining_in_topics()
     left.append("backups and replicas of Redis" + ("" if rewritten else ", and its own files until they are rewritten"))
     left.append("what callers and providers have kept")
     print(printable("\n  ".join(["Not reached:", *left])))
 
 
-def _left_to_the_tenant(traces: "Traces") -> list[str]:
+def _remaining_in_tenant(traces: "Traces") -> list[str]:
     left = []
     if traces.documents:
         ids = ", ".join(traces.documents[:50]) + (", ..." if len(traces.documents) > 50 else "")
@@ -89,9 +88,8 @@ def _left_to_the_tenant(traces: "Traces") -> list[str]:
     return [*left, "spellings noted for conversations that a provider keeps: unusable now, gone in conversation_days"]
 
 
-async def _in_topics() -> list[str]:
+async def _remaining_in_topics() -> list[str]:
     from coatcheck.kafka.cluster.retention import retention_bounds
-    from coatcheck.settings import load_settings
 
     lines = []
     for topic, bound in (await retention_bounds(load_settings().kafka)).items():

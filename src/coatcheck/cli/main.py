@@ -1,4 +1,4 @@
-"""The commands, and how a failure ends one."""
+"""The entry point: registers the commands, and turns a `CoatcheckError` into a one-line message."""
 
 import io
 import logging
@@ -36,10 +36,10 @@ app.add_typer(dead_letters.app, name="dead-letters")
 
 
 def main() -> None:
-    # A command reports a failure in one line of its own, without the libraries' account of it.
+    # Silences the libraries' logs, since a command reports its own failure in one line.
     logging.getLogger().addHandler(logging.NullHandler())
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # names, on a terminal that lacks their letters
+        sys.stdout.reconfigure(errors="backslashreplace")  # or a name such as Łukasz fails on an ASCII terminal
     try:
         app(prog_name="coatcheck")
     except CoatcheckError as error:

@@ -1,4 +1,4 @@
-"""`coatcheck reembed`"""
+"""`coatcheck reembed`: watches, starts and replays rebuilds of the memory index."""
 
 import sys
 from datetime import timedelta
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from coatcheck.cli.shared.inputs import Actor, AsJson, Moment
-from coatcheck.cli.shared.lazy import asynchronous, open_store
+from coatcheck.cli.shared.lazy import asynchronous, load_settings, open_store
 from coatcheck.cli.shared.terminal import print_json, printable
 from coatcheck.cli.tenant import warn_if_held_back
 from coatcheck.errors import CoatcheckError, Refusal
@@ -38,7 +38,7 @@ async def status(
             print_json([each.model_dump(exclude={"run", "epoch", "waiting"}) for each in statuses])
             return
         for each in statuses:
-            await show_progress(store, each.tenant, watch=watch)
+            await _show_progress(store, each.tenant, watch=watch)
         if not statuses:
             print("No tenant has documents.")
 
@@ -63,7 +63,7 @@ async def start(
         else:
             await store.editor.rebuild(tenant, from_scratch=everything, actor=actor, reason=reason)
             await warn_if_held_back(store, tenant)
-            await show_progress(store, tenant, watch=watch)
+            await _show_progress(store, tenant, watch=watch)
 
 
 @app.command()
@@ -84,7 +84,6 @@ async def replay(
     from coatcheck.kafka.producing.outbox import Outbox
     from coatcheck.memory.fan_out import send_jobs
     from coatcheck.operations.rebuild_costs import flattened, slots_in_topic
-    from coatcheck.settings import load_settings
 
     if failed and (since or until or offset):
         raise typer.BadParameter("it takes no time or offset", param_hint="--failed")
@@ -117,7 +116,7 @@ async def replay(
         print("Nothing to replay.")
 
 
-async def show_progress(store: "Store", tenant: str, *, watch: bool) -> None:
+async def _show_progress(store: "Store", tenant: str, *, watch: bool) -> None:
     import asyncio
 
     shown = ""
@@ -148,14 +147,12 @@ def progress_line(status: "Status") -> str:
     else:
         state = f"about {timedelta(seconds=round(status.seconds_left))} left"
     bar = "█" * filled + "░" * (_BAR_WIDTH - filled)
-    return (
-        f"{status.tenant}  {bar}  {done:,} of {status.documents:,} documents, generation {status.generation}, {state}"
-    )
+    count = f"{done:,} of {status.documents:,} documents"
+    return f"{status.tenant}  {bar}  {count}, generation {status.generation}, {state}"
 
 
 async def _print_cost(store: "Store", tenant: str, *pages: list[str], reuse: bool = True) -> int:
     from coatcheck.operations.rebuild_costs import cost_of
-    from coatcheck.settings import load_settings
 
     cost = await cost_of(load_settings(), store, tenant, *pages, reuse=reuse)
     print(f"{tenant}: {cost.calls:,} provider calls, to embed {cost.to_embed:,} of {cost.documents:,} documents.")
@@ -171,7 +168,6 @@ def _offsets(written: list[str]) -> dict[int, int]:
         partition, _, offset = each.rpartition(":")
         if not (offset.isdecimal() and (partition or "0").isdecimal()):
             raise typer.BadParameter("write 1200, or 3:1200 for one partition", param_hint="--offset")
-        offsets |= dict.fromkeys(
-            [int(partition)] if partition else range(topic_specs()[REEMBED].partitions), int(offset)
-        )
+        partitions = [int(partition)] if partition else range(topic_specs()[REEMBED].partitions)
+        offsets |= dict.fromkeys(partitions, int(offset))
     return offsets

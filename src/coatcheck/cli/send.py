@@ -1,8 +1,8 @@
-"""`coatcheck send`"""
+"""`coatcheck send`: sends one request through the pipeline."""
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -41,14 +41,13 @@ async def send(
         payload = {"model": model, **dialect.asking(text or read_text(None))}
     else:
         raise typer.BadParameter(f"text goes to one of {', '.join(DIALECTS)}; others need --body", param_hint="--api")
+    options: dict[str, Any] = {"provider": provider, "keep_handles": keep_handles, "timeout": timeout}
     async with Client(tenant) as client:
         if payload.get("stream"):
-            async for event in client.stream(
-                api, payload, provider=provider, keep_handles=keep_handles, timeout=timeout
-            ):
+            async for event in client.stream(api, payload, **options):
                 print(printable(json.dumps(event, ensure_ascii=False)), flush=True)
             return
-        response = await client.request(api, payload, provider=provider, keep_handles=keep_handles, timeout=timeout)
+        response = await client.request(api, payload, **options)
     said = dialect.said(response.body) if dialect and response.body else None
     if as_json or (not said and not response.error):
         print_json(response.model_dump(exclude_unset=True))

@@ -1,4 +1,4 @@
-"""The `coatcheck tenant` commands about tiers."""
+"""The `coatcheck tenant` commands that set tiers, and `confirm`, which follows a rollback of Redis."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from coatcheck.cli.shared.inputs import Actor, Reason, read_file_as
-from coatcheck.cli.shared.lazy import asynchronous, open_store
+from coatcheck.cli.shared.lazy import asynchronous, load_settings, open_store
 from coatcheck.cli.shared.terminal import print_table
 from coatcheck.cli.tenant import say_held_back, warn_if_held_back
 from coatcheck.detect.findings import Tier
@@ -83,7 +83,6 @@ async def confirm(name: str, actor: Actor, reason: Reason = None) -> None:
 async def _change(name: str, tier: Tier, actor: str, reason: str | None) -> None:
     from coatcheck.client.tiers import change_tier
     from coatcheck.imports.summary import outcome
-    from coatcheck.settings import load_settings
 
     confirmation = await change_tier(load_settings().kafka, name, tier, actor=actor, reason=reason)
     print(outcome(name, confirmation.changed), flush=True)

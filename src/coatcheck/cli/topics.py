@@ -1,11 +1,11 @@
-"""`coatcheck topics`"""
+"""`coatcheck topics`: creates Kafka's topics and access rules."""
 
 import sys
 from typing import Annotated
 
 import typer
 
-from coatcheck.cli.shared.lazy import asynchronous
+from coatcheck.cli.shared.lazy import asynchronous, load_settings
 from coatcheck.cli.shared.terminal import print_table
 
 app = typer.Typer(help="Set up Kafka's topics.", no_args_is_help=True)
@@ -24,15 +24,12 @@ async def apply(
     from coatcheck.kafka.cluster.acls import apply_acls
     from coatcheck.kafka.cluster.diagnosis import diagnose
     from coatcheck.kafka.cluster.topics import apply_topics
-    from coatcheck.settings import load_settings
 
     kafka = load_settings().kafka
     print_table(["topic", "outcome"], (await apply_topics(kafka, reply_topic or ())).items())
     if acls:
         granted = sorted(await apply_acls(kafka, principal_prefix, reply_topic or ()))
-        rows = [
-            (principal_prefix + each.account, each.operation.name, each.resource.name, each.name) for each in granted
-        ]
+        rows = [(principal_prefix + acl.account, acl.operation.name, acl.resource.name, acl.name) for acl in granted]
         print()
         print_table(["principal", "may", "resource", "name"], rows)
     for problem in (await diagnose(kafka)).problems:

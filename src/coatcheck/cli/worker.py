@@ -1,10 +1,11 @@
-"""`coatcheck worker`"""
+"""`coatcheck worker`: runs stages of the pipeline."""
 
 from typing import Annotated
 
 import typer
 
 from coatcheck.agents import STAGES
+from coatcheck.cli.shared.lazy import load_settings
 
 
 def worker(
@@ -13,8 +14,6 @@ def worker(
     """Run stages of the pipeline."""
     if not set(stages) <= {*STAGES, "all"}:
         raise typer.BadParameter(f"a stage is one of {', '.join(STAGES)}, or all", param_hint="STAGE")
-    from coatcheck.settings import load_settings
-
     settings = load_settings()
     from coatcheck.engine.process import run_process
     from coatcheck.worker.assembly import run_worker

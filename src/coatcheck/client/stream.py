@@ -30,8 +30,8 @@ class StreamFailed(CoatcheckError):
 class Stream:
     """The provider's events, with handles restored. If the stream breaks off before its end, iterating raises."""
 
-    def __init__(self, begin: Callable[[], AbstractAsyncContextManager[Inbox]], timeout: float) -> None:
-        self._begin = begin
+    def __init__(self, send_request: Callable[[], AbstractAsyncContextManager[Inbox]], timeout: float) -> None:
+        self._send_request = send_request
         self._timeout = timeout
         self._was_sent = False
         self.anonymization: Anonymization | None = None
@@ -44,7 +44,7 @@ class Stream:
         if self._was_sent:
             raise CoatcheckError("a stream is read once: reading it again would send, and pay for, its request again")
         self._was_sent = True
-        async with self._begin() as inbox:
+        async with self._send_request() as inbox:
             async for message in self._in_order(inbox):
                 self.unresolved += [form for form in message.get("unresolved", ()) if form not in self.unresolved]
                 if message.get("anonymization"):

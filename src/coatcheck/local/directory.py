@@ -11,7 +11,7 @@ from pathlib import Path
 from coatcheck.errors import CoatcheckError
 from coatcheck.local.ports import free_port
 from coatcheck.shield.keys import generate_key
-from coatcheck.web.tokens import new_token
+from coatcheck.web.sessions import new_token
 
 
 def private_directory(directory: Path) -> Path:

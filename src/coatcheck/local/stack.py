@@ -21,7 +21,7 @@ from coatcheck.settings import PREFIX, Settings, load_settings
 from coatcheck.shield.policy.changes import Change
 from coatcheck.store.store import Store
 from coatcheck.store.tenants.records import TenantExists
-from coatcheck.web.tokens import hashed
+from coatcheck.web.sessions import hashed
 
 TENANT = "demo"
 ADMINISTRATOR = "developer"

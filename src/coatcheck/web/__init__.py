@@ -1,1 +1,1 @@
-"""The Data Map page."""
+"""The Data Map page, on which administrators see what each tenant masks, and change its tier."""

@@ -1,4 +1,4 @@
-"""A tenant's data map, laid out for reading."""
+"""Lays out a tenant's data map for the page: each table's fields, grouped by how they are masked."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,16 +8,16 @@ from coatcheck.shield.policy.data_map import DataMap
 from coatcheck.shield.policy.policy import Policy
 from coatcheck.web.wording import CLASSES
 
-MOST_TABLES = 100
+MAX_TABLES = 100
 
-# One spelling of each. Their classes come from the data map itself, so the page cannot disagree with it.
+# Only examples of field names. Their classes are looked up as a request's would be, so the page cannot be wrong.
 _USUAL_ASSET_FIELDS = (
     *("purchase_cost", "owner", "assigned_to", "support_group", "managed_by_group"),
     *("ip_address", "mac_address", "serial_number", "asset_tag", "manufacturer", "model", "status"),
 )
 
 
-class Row(NamedTuple):
+class FieldGroup(NamedTuple):
     fields: list[str]
     title: str
     treatment: str
@@ -26,25 +26,27 @@ class Row(NamedTuple):
 class TableView(NamedTuple):
     name: str
     kind: str
-    rows: list[Row]
+    rows: list[FieldGroup]
 
 
 def own_tables(policy: Policy) -> list[TableView]:
-    shown = dict(sorted(policy.data_map.items())[:MOST_TABLES])
+    shown = dict(sorted(policy.data_map.items())[:MAX_TABLES])
     data_map = DataMap(shown)
     return [
         TableView(name, table.kind, _rows(data_map, name, table.fields, policy.tier)) for name, table in shown.items()
     ]
 
 
-def asset_defaults(tier: Tier) -> list[Row]:
+def asset_defaults(tier: Tier) -> list[FieldGroup]:
     return _rows(DataMap({}), "asset", _USUAL_ASSET_FIELDS, tier)
 
 
-def _rows(data_map: DataMap, table: str, fields: Iterable[str], tier: Tier) -> list[Row]:
+def _rows(data_map: DataMap, table: str, fields: Iterable[str], tier: Tier) -> list[FieldGroup]:
     classes = {field: data_map.classify(table, field)[1] for field in fields}
     return [
-        Row(named, words.title, words.on_off if tier is Tier.OFF and words.on_off else words.treatment)
+        FieldGroup(
+            names, words.title, words.treatment if not words.needs or tier.masks(words.needs) else words.otherwise
+        )
         for field_class, words in CLASSES.items()
-        if (named := [field for field in classes if classes[field] is field_class])
+        if (names := [field for field in classes if classes[field] is field_class])
     ]

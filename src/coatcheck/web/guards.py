@@ -1,4 +1,4 @@
-"""What every request passes before it reaches a page, and what every response carries."""
+"""The checks on every request (its host, origin and form), the security headers, and the error pages."""
 
 import asyncio
 import logging
@@ -71,12 +71,12 @@ def _as_problem(error: Exception) -> Problem:
     return Problem(500, "Something went wrong", "The server's log says where.")
 
 
-def same_site_only(settings: AdminSettings) -> Middleware:
+def check_origin(settings: AdminSettings) -> Middleware:
     public = URL(str(settings.url)).origin() if settings.url else None
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        # Probes come by any address, and learn nothing.
+        # Health probes may use any host name, and the answer reveals nothing.
         if request.match_info.route.name == "health":
             return await handler(request)
         origin = _own_origin(request.headers.get("Host", ""), public)
@@ -91,7 +91,7 @@ def same_site_only(settings: AdminSettings) -> Middleware:
 
 
 def _own_origin(host: str, public: URL | None) -> URL | None:
-    """None for a name that is not ours: whoever owns it can point it at this machine, and read the answers."""
+    """None for a host name that is not ours. Its owner could point it here, and read our pages (DNS rebinding)."""
     try:
         if public and URL.build(scheme=public.scheme, authority=host) == public:
             return public

@@ -13,7 +13,7 @@ from coatcheck.web import fields
 from coatcheck.web.guards import form_of
 from coatcheck.web.previews import MAX_CHARACTERS, Previews, View
 from coatcheck.web.rendering import SESSION, page
-from coatcheck.web.trail import in_words
+from coatcheck.web.wording import describe_event
 
 _TENANTS_SHOWN = 100
 _EXAMPLES = {
@@ -75,8 +75,8 @@ class Pages:
         return await self._data_map(request, tenant, text, views)
 
     async def live(self, request: web.Request) -> web.Response:
-        """The parts that change while the page is open."""
-        return page(request, "live", **await self._changing(await tenant_of(request, self._store)))
+        """The parts of a tenant's page that its script refreshes: the tier, the index and the audit trail."""
+        return page(request, "live", **await self._live_values(await tenant_of(request, self._store)))
 
     async def _data_map(
         self,
@@ -90,7 +90,7 @@ class Pages:
             request,
             "data_map",
             status=422 if fault else 200,
-            **await self._changing(tenant),
+            **await self._live_values(tenant),
             sizes=await self._store.knowledge.sizes(tenant.name),
             tables=fields.own_tables(tenant.policy),
             asset_defaults=fields.asset_defaults(tenant.policy.tier),
@@ -100,7 +100,7 @@ class Pages:
             fault=fault,
         )
 
-    async def _changing(self, tenant: Tenant) -> dict[str, Any]:
+    async def _live_values(self, tenant: Tenant) -> dict[str, Any]:
         if (index := await self._store.rebuilds.status(tenant.name)) is None:
             raise UnknownTenant
         return {
@@ -108,5 +108,7 @@ class Pages:
             "policy": tenant.policy,
             "index": index,
             "failures": await self._store.rebuilds.failures(tenant.name) if index.failed else {},
-            "trail": [(event, in_words(event)) for event in await self._store.pending.recent_changes(tenant.name)],
+            "trail": [
+                (event, describe_event(event)) for event in await self._store.pending.recent_changes(tenant.name)
+            ],
         }

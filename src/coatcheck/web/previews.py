@@ -1,4 +1,4 @@
-"""Masking under tiers that a tenant is not on. Nothing is stored or sent."""
+"""Shows how a text or a tenant's documents would be masked on each tier. Nothing is stored or sent."""
 
 import asyncio
 import json
@@ -34,7 +34,7 @@ class View(NamedTuple):
     withheld: int
 
 
-class Sample(NamedTuple):
+class SampleResult(NamedTuple):
     documents: int
     changed: int
 
@@ -44,15 +44,15 @@ class Previews:
         self._documents = store.documents
         self._shields = store.shields
         # One at a time, on a thread, so that the other pages are served meanwhile.
-        self._turn = asyncio.Lock()
-        self._last: ByTier = {}
+        self._lock = asyncio.Lock()
+        self._cached_shields: ByTier = {}
 
     async def of_text(self, tenant: Tenant, text: str) -> dict[Tier, View]:
         return await self._with_shields(tenant, lambda shields: {tier: _view(shields[tier], text) for tier in Tier})
 
-    async def of_documents(self, tenant: Tenant, tier: Tier) -> Sample:
+    async def of_documents(self, tenant: Tenant, tier: Tier) -> SampleResult:
         """How many of a sample of the documents would mask differently on `tier`."""
-        # Slots are keyed hashes, so the first ones are as good as a random choice.
+        # Documents are listed by a keyed hash of their id, so the first ones are as good as a random sample.
         slots = await anext(self._documents.slots(tenant.name), list[str]())
         stored = await self._documents.read(tenant, slots[:_SAMPLE_DOCUMENTS]) if slots else []
         documents = [each.body for each in stored if isinstance(each.body, Put)]
@@ -62,30 +62,26 @@ class Previews:
 
     async def _with_shields(self, tenant: Tenant, work: Callable[[ByTier], T]) -> T:
         own = await asyncio.shield(self._shields.of(tenant))
-        async with self._turn:
-            if self._last.get(own.policy.tier) is not own:
-                self._last = await asyncio.to_thread(_on_each_tier, own)
-            return await asyncio.to_thread(work, self._last)
-
-
-def _on_each_tier(own: Shield) -> ByTier:
-    return {tier: own.on_tier(tier) for tier in Tier}
+        async with self._lock:
+            if self._cached_shields.get(own.policy.tier) is not own:
+                self._cached_shields = await asyncio.to_thread(lambda: {tier: own.on_tier(tier) for tier in Tier})
+            return await asyncio.to_thread(work, self._cached_shields)
 
 
 def _view(shield: Shield, text: str) -> View:
-    seen = preview(shield, text)
-    return View(highlighted(_indented(seen)), len(HANDLE.findall(seen)), seen.count(WITHHELD))
+    masked = preview(shield, text)
+    return View(highlighted(_indented(masked)), len(HANDLE.findall(masked)), masked.count(WITHHELD))
 
 
-def _indented(seen: str) -> str:
-    """A masked record comes as one line. It is laid out anew only if that changes nothing but white space."""
+def _indented(masked: str) -> str:
+    """Indents a masked record, which comes as one line of JSON, unless that would change more than white space."""
     with suppress(ValueError, RecursionError):
-        if json.dumps(value := json.loads(seen), ensure_ascii=False) == seen:
+        if json.dumps(value := json.loads(masked), ensure_ascii=False) == masked:
             return json.dumps(value, ensure_ascii=False, indent=1)
-    return seen
+    return masked
 
 
-def _compare(documents: Sequence[Put], before: Shield, after: Shield) -> Sample:
+def _compare(documents: Sequence[Put], before: Shield, after: Shield) -> SampleResult:
     compared = changed = characters = 0
     for document in documents:
         text = document.text or json.dumps(document.content, ensure_ascii=False)
@@ -95,4 +91,4 @@ def _compare(documents: Sequence[Put], before: Shield, after: Shield) -> Sample:
         characters += len(text)
         if characters > _SAMPLE_CHARACTERS:
             break
-    return Sample(compared, changed)
+    return SampleResult(compared, changed)

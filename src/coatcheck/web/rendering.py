@@ -1,4 +1,4 @@
-"""From templates to responses. All that a template is given is escaped."""
+"""Renders the templates as responses. Every value that they are given is escaped."""
 
 import re
 from typing import Any
@@ -7,7 +7,6 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from coatcheck.detect.findings import Tier
 from coatcheck.detect.text.handle_form import HANDLE, WITHHELD
 from coatcheck.phrasing import count_of
 from coatcheck.web import wording
@@ -33,7 +32,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"Tier": Tier, "TIERS": wording.TIERS}
+_templates.globals |= {"TIERS": wording.TIERS}
 _templates.filters |= {"count_of": count_of, "number": "{:,}".format, "duration": wording.duration}
 
 

@@ -1,4 +1,4 @@
-"""The routes, and the server around them."""
+"""The Data Map page's routes and HTTP server."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ from coatcheck.store.store import Store
 from coatcheck.web import guards
 from coatcheck.web.pages import Pages
 from coatcheck.web.previews import Previews
-from coatcheck.web.sessions import Attempts, Clock, ReadTokens, Sessions
+from coatcheck.web.sessions import Clock, FailedSignIns, ReadTokens, Sessions
 from coatcheck.web.sign_in import SignIn
 from coatcheck.web.tier_changes import TierChanges
 
@@ -27,11 +27,11 @@ _ASSETS = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "im
 
 
 async def serve(settings: Settings) -> None:
-    """Until SIGTERM or Ctrl-C."""
+    """Serves the page until SIGTERM or Ctrl-C."""
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    # Read again for each request, so that taking a token out of the file ends its sessions.
+    # The tokens are read again for each request, so that removing one from the file ends its sessions.
     async with serving(settings, lambda: load_settings().admin.tokens) as url:
         print(f"The Data Map is at {settings.admin.url or url}", flush=True)
         await stop.wait()
@@ -44,7 +44,7 @@ async def serving(settings: Settings, read_tokens: ReadTokens, clock: Clock = ti
     if not admin.tokens:
         raise CoatcheckError("setting admin.tokens: nobody could sign in; run `coatcheck admin --new-token NAME`")
     async with Store.open(settings) as store:
-        sign_in = SignIn(Sessions(admin, read_tokens, clock), Attempts(clock))
+        sign_in = SignIn(Sessions(admin, read_tokens, clock), FailedSignIns(clock))
         app = _application(settings, store, sign_in)
         runner = web.AppRunner(app, access_log=None, auto_decompress=False, keepalive_timeout=75, shutdown_timeout=2)
         await runner.setup()
@@ -64,7 +64,7 @@ def _application(settings: Settings, store: Store, sign_in: SignIn) -> web.Appli
     previews = Previews(store)
     pages, tiers = Pages(store, previews), TierChanges(store, previews, settings.kafka)
     app = web.Application(
-        middlewares=[guards.explain_failures, guards.same_site_only(settings.admin), sign_in.required],
+        middlewares=[guards.explain_failures, guards.check_origin(settings.admin), sign_in.required],
         client_max_size=guards.PREVIEW_FORM_BYTES,
     )
     app.on_response_prepare.append(guards.add_headers)
@@ -88,7 +88,7 @@ def _application(settings: Settings, store: Store, sign_in: SignIn) -> web.Appli
 
 
 async def _health(_: web.Request) -> web.Response:
-    """Says nothing of Redis or Kafka: a restart would not bring them back, and the pages explain their absence."""
+    """Does not check Redis or Kafka: restarting this server would not bring them back."""
     return web.Response(text="ok\n")
 
 

@@ -1,5 +1,6 @@
-"""Who is signed in, and who has guessed too often. Both are kept in memory, so they work while Redis is away."""
+"""Administrators' tokens, sessions and failed sign-ins. These are kept in memory, so they work while Redis is down."""
 
+import hashlib
 import math
 import secrets
 import time
@@ -7,16 +8,25 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from coatcheck.settings import AdminSettings
-from coatcheck.web.tokens import hashed
+
+
+def new_token() -> str:
+    return f"coatcheck-admin-{secrets.token_hex(32)}"
+
+
+def hashed(token: str) -> str:
+    """A token is 256 random bits, so it needs no slow password hash."""
+    return f"sha256:{hashlib.sha256(token.strip().encode()).hexdigest()}"
+
 
 MAX_FAILURES = 5
 _FAILURE_SECONDS = 60
-_MOST_ADDRESSES = 10_000
-_SESSIONS_EACH = 20
+_MAX_ADDRESSES = 10_000
+_SESSIONS_PER_ACTOR = 20
 
 Clock = Callable[[], float]
 ReadTokens = Callable[[], Mapping[str, str]]
-"""The administrators' names and hashes, as the settings have them now."""
+"""Returns each administrator's name and token hash, from the current settings."""
 
 
 @dataclass(eq=False, repr=False)
@@ -28,7 +38,7 @@ class Session:
     id: str = field(default_factory=secrets.token_urlsafe)
     form_token: str = field(default_factory=secrets.token_urlsafe)
     notices: dict[str, str] = field(default_factory=dict)
-    """What each tenant's page says the next time that it is shown."""
+    """By tenant: a message to show once, the next time that its page is opened."""
 
 
 class Sessions:
@@ -39,14 +49,14 @@ class Sessions:
         self._sessions: dict[str, Session] = {}
 
     def start(self, token: str) -> Session | None:
-        """None if the token is nobody's."""
+        """None if no administrator has this token."""
         given = hashed(token)
         actor = next((name for name, known in self._read_tokens().items() if secrets.compare_digest(known, given)), "")
         if not actor:
             return None
         session = Session(actor, given, self._clock(), self._clock())
         self._sessions[session.id] = session
-        for oldest in [each for each in self._sessions.values() if each.actor == actor][:-_SESSIONS_EACH]:
+        for oldest in [each for each in self._sessions.values() if each.actor == actor][:-_SESSIONS_PER_ACTOR]:
             self.end(oldest)
         return session
 
@@ -69,8 +79,8 @@ class Sessions:
         self._sessions.pop(session.id, None)
 
 
-class Attempts:
-    """Failed sign-ins, by address."""
+class FailedSignIns:
+    """Makes an IP address wait after `MAX_FAILURES` wrong tokens within a minute."""
 
     def __init__(self, clock: Clock = time.monotonic) -> None:
         self._clock = clock
@@ -84,5 +94,5 @@ class Attempts:
 
     def failed(self, address: str) -> None:
         self._failures[address] = [*self._failures.pop(address, []), self._clock()][-MAX_FAILURES:]
-        if len(self._failures) > _MOST_ADDRESSES:
+        if len(self._failures) > _MAX_ADDRESSES:
             del self._failures[next(iter(self._failures))]

@@ -11,7 +11,7 @@ from yarl import URL
 from coatcheck.errors import CoatcheckError
 from coatcheck.web.guards import ORIGIN, form_of
 from coatcheck.web.rendering import SESSION, Problem, page, redirect
-from coatcheck.web.sessions import Attempts, Session, Sessions
+from coatcheck.web.sessions import FailedSignIns, Session, Sessions
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +20,9 @@ _TENANT_PAGE = re.compile(r"/tenants/[A-Za-z0-9][A-Za-z0-9._-]*")
 
 
 class SignIn:
-    def __init__(self, sessions: Sessions, attempts: Attempts) -> None:
+    def __init__(self, sessions: Sessions, failures: FailedSignIns) -> None:
         self._sessions = sessions
-        self._attempts = attempts
+        self._failures = failures
 
     @web.middleware
     async def required(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -30,7 +30,7 @@ class SignIn:
         route = request.match_info.route.name
         if route in _OPEN_ROUTES:
             return await handler(request)
-        # A tab that only follows a rebuild must not keep its session alive.
+        # The page's automatic refresh does not count as activity, or an open tab would never time out.
         if (session := self._session_of(request, is_activity=route != "live")) is None:
             return redirect(str(URL("/sign-in").with_query(next=_page_of(request.path))))
         request[SESSION] = session
@@ -46,7 +46,7 @@ class SignIn:
     async def enter(self, request: web.Request) -> web.Response:
         form = await form_of(request)
         address, wanted = request.remote or "", _page_of(form.get("next", ""))
-        if seconds := self._attempts.seconds_to_wait(address):
+        if seconds := self._failures.seconds_to_wait(address):
             fault = f"Too many attempts. Try again in {seconds} s."
             response = page(request, "sign_in", status=429, next=wanted, fault=fault)
             response.headers["Retry-After"] = str(seconds)
@@ -56,7 +56,7 @@ class SignIn:
         except CoatcheckError as error:
             raise _settings_unreadable(error) from None
         if session is None:
-            self._attempts.failed(address)
+            self._failures.failed(address)
             log.warning("a sign-in was refused")
             return page(request, "sign_in", status=403, next=wanted, fault="This is no administrator's token.")
         log.info("an administrator signed in", extra={"actor": session.actor})
@@ -78,7 +78,7 @@ class SignIn:
 
 
 def _page_of(path: str) -> str:
-    """Where to go after signing in: never anywhere but to one of our pages."""
+    """Where to go after signing in: a tenant's page or the start page, so that a link cannot redirect elsewhere."""
     return found[0] if (found := _TENANT_PAGE.match(path)) else "/"
 
 

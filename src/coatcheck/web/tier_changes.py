@@ -1,4 +1,4 @@
-"""Changing a tier: first what it will do, then the change."""
+"""Changing a tier on the page: a form that shows the consequences, and then the change itself."""
 
 import asyncio
 import logging
@@ -30,28 +30,28 @@ class TierChanges:
         self._store = store
         self._previews = previews
         self._kafka = kafka
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def ask(self, request: web.Request) -> web.Response:
         tenant, tier = await tenant_of(request, self._store), _tier(request.query.get("to", ""))
-        return _back_to(request, tenant) if tier is tenant.policy.tier else await self._question(request, tenant, tier)
+        return _back_to(request, tenant) if tier is tenant.policy.tier else await self._form(request, tenant, tier)
 
     async def apply(self, request: web.Request) -> web.Response:
         form = await form_of(request)
         tier, reason = _tier(form.get("to", "")), form.get("reason", "").strip()
-        # The second click of two waits here, and then finds its work done.
-        async with self._turns[(await tenant_of(request, self._store)).name]:
+        # After a double click, the second request waits here, and then finds the tier already changed.
+        async with self._locks[(await tenant_of(request, self._store)).name]:
             tenant = await tenant_of(request, self._store)
             if tier is tenant.policy.tier:
                 return _back_to(request, tenant)
-            if form.get("seen") != _state_of(tenant):
+            if form.get("seen") != _version_of(tenant):
                 fault = "The tenant has changed since you opened this form, so nothing was done. Read it again."
-                return await self._question(request, tenant, tier, reason, fault, status=409)
+                return await self._form(request, tenant, tier, reason, fault, status=409)
             if len(reason) > MAX_REASON:
                 fault = f"A reason has up to {MAX_REASON:,} characters."
-                return await self._question(request, tenant, tier, reason, fault, status=422)
-            if tier is Tier.OFF and not reason:
-                return await self._question(request, tenant, tier, reason, "The tier Off needs a reason.", status=422)
+                return await self._form(request, tenant, tier, reason, fault, status=422)
+            if tier.needs_reason and not reason:
+                return await self._form(request, tenant, tier, reason, "The tier Off needs a reason.", status=422)
             await self._change(tenant.name, tier, request[SESSION].actor, reason)
         return _back_to(request, await tenant_of(request, self._store))
 
@@ -70,7 +70,7 @@ class TierChanges:
             advice = f"{cause[0].upper()}{cause[1:]}. The tenant's page shows which tier is in force."
             raise Problem(503, "Kafka or the control worker is away", advice) from None
 
-    async def _question(
+    async def _form(
         self, request: web.Request, tenant: Tenant, tier: Tier, reason: str = "", fault: str = "", status: int = 200
     ) -> web.Response:
         if (index := await self._store.rebuilds.status(tenant.name)) is None:
@@ -82,7 +82,7 @@ class TierChanges:
             name=tenant.name,
             policy=tenant.policy,
             tier=tier,
-            seen=_state_of(tenant),
+            seen=_version_of(tenant),
             hidden=masked_only_by(tier, tenant.policy.tier),
             shown=masked_only_by(tenant.policy.tier, tier),
             index=index,
@@ -99,8 +99,8 @@ def _tier(name: str) -> Tier:
     return Tier(name)
 
 
-def _state_of(tenant: Tenant) -> str:
-    """Moves with every tier change, also with one there and back again."""
+def _version_of(tenant: Tenant) -> str:
+    """Differs after every tier change, even one that was undone, so that an outdated form is noticed."""
     return f"{tenant.incarnation.decode()}.{tenant.generation}"
 
 

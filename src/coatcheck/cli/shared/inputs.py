@@ -23,7 +23,7 @@ def read_text(file: Path | None) -> str:
 
 
 def read_file_as(file: Path, reader: Callable[[str, str], T]) -> T:
-    """`reader` takes the text and its format. A workbook comes to it as CSV."""
+    """Returns `reader(text, format)`. An Excel workbook is converted to CSV first."""
     from coatcheck.imports.formats.documents import format_of
     from coatcheck.imports.formats.unsupported import refuse_other_formats
     from coatcheck.imports.formats.workbooks import is_workbook, read_workbook

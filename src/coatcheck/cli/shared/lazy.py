@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, ParamSpec
 
 if TYPE_CHECKING:
+    from coatcheck.settings import Settings
     from coatcheck.store.store import Store
 
 P = ParamSpec("P")
@@ -21,9 +22,14 @@ def asynchronous(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P,
     return run
 
 
+def load_settings() -> "Settings":
+    from coatcheck import settings
+
+    return settings.load_settings()
+
+
 @asynccontextmanager
 async def open_store() -> AsyncIterator["Store"]:
-    from coatcheck.settings import load_settings
     from coatcheck.store.store import Store
 
     async with Store.open(load_settings()) as store:

@@ -1,14 +1,15 @@
-"""Writing users' text to a terminal, where it must stay text."""
+"""Prints text, tables and JSON, with control characters escaped so that users' text cannot drive the terminal."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 
 # Control characters, and those that reorder the text around them.
-_ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    return _ACTIVE.sub(lambda active: f"\\u{ord(active[0]):04x}", text.replace("\r\n", "\n"))
+    return _CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", text.replace("\r\n", "\n"))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -20,8 +21,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 def print_json(value: object) -> None:
-    import json
-
     print(printable(json.dumps(value, indent=2, ensure_ascii=False, default=str)))
 
 

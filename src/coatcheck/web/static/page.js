@@ -1,4 +1,4 @@
-// The pages work without this. It keeps a tenant's page current, and previews without leaving it.
+// Keeps a tenant's page up to date, and shows previews without a reload. The pages also work without this script.
 // All markup that it inserts was rendered, and so escaped, by the server.
 
 const POLL_MS = 1000;
@@ -34,7 +34,7 @@ function keepCurrent(warning) {
       for (const view of document.querySelectorAll(".view")) view.classList.toggle("current", view.dataset.tier === tier);
     }
     for (const part of page.querySelectorAll("[data-live]")) {
-      // What has not changed stays, with its focus and selection.
+      // An unchanged part is not replaced, so it keeps its focus and selection.
       if (shown.get(part.id) === part.outerHTML) continue;
       shown.set(part.id, part.outerHTML);
       byId(part.id).replaceWith(part);
