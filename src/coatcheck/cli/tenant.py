@@ -1,4 +1,4 @@
-"""`coatcheck tenant`"""
+"""`coatcheck tenant`: creating tenants, and showing or changing what they mask."""
 
 import sys
 from collections.abc import Callable
@@ -68,11 +68,14 @@ async def list_tenants() -> None:
 @asynchronous
 async def show(name: str) -> None:
     """Show a tenant's policy, and how much it knows."""
+    from coatcheck.shield.policy.policy import TRAITS, Audit
+
     async with open_store() as store:
         tenant = await store.tenants.get(name)
         sizes = await store.knowledge.sizes(name)
-    counts = {"hidden_terms": len(tenant.policy.hidden_terms), "vocabulary": len(tenant.vocabulary or ())}
-    print_json({"tenant": name, **tenant.policy.model_dump(mode="json"), **counts, **sizes})
+    policy = tenant.policy.model_dump(mode="json")
+    counts = {field: len(policy[field]) for field, traits in TRAITS.items() if traits.audit is Audit.COUNTED}
+    print_json({"tenant": name, **policy, **counts, "vocabulary": len(tenant.vocabulary or ()), **sizes})
 
 
 @app.command("set")

@@ -1,26 +1,23 @@
 """A change to what a tenant masks, and how it combines with what is there."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import Refusal, explain
 from coatcheck.shield.policy.data_map import Table, simple_name
-from coatcheck.shield.policy.policy import Locale, Policy
-from coatcheck.shield.policy.vetting import LOST_LETTER, has_lost_letters, intact, vetted_name, vetted_term
+from coatcheck.shield.policy.policy import TRAITS, Alters, Audit, Policy
+from coatcheck.shield.policy.vetting import LOST_LETTER, Name, Phrase, Term, has_lost_letters
 
 MAX_PEOPLE = 500_000
 MAX_PHRASES = 100_000
 MAX_FORMS = 50
 
-_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
-Phrase = Annotated[_Text, AfterValidator(intact)]
-_Names = Annotated[tuple[Annotated[_Text, AfterValidator(vetted_name)], ...], Field(max_length=MAX_FORMS)]
+_Names = Annotated[tuple[Name, ...], Field(max_length=MAX_FORMS)]
 _Forms = Annotated[tuple[Phrase, ...], Field(max_length=MAX_FORMS)]
 _Phrases = Annotated[list[Phrase], Field(max_length=MAX_PHRASES)]
-_Terms = Annotated[list[Annotated[_Text, AfterValidator(vetted_term)]], Field(max_length=MAX_PHRASES)]
 
 
 def _vetted_table(table: Table) -> Table:
@@ -52,23 +49,30 @@ class PersonEntry(BaseModel):
         return self.model_copy(update={f: _united(getattr(self, f), getattr(earlier, f)) for f in forms})
 
 
-class Change(BaseModel):
-    """What is left out stays as it is. People are only ever added or updated, so one who left stays masked."""
-
+class _Lists(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
     people: list[PersonEntry] = Field(default=[], max_length=MAX_PEOPLE)
     vocabulary: _Phrases | None = Field(default=None, description="Phrases that are not people.")
-    hidden_terms: _Terms | None = None
+    hidden_terms: Annotated[list[Term], Field(max_length=MAX_PHRASES)] | None = None
     data_map: dict[Phrase, Annotated[Table, AfterValidator(_vetted_table)]] | None = None
     replace: bool = Field(default=False, description="Replace the three above; by default they are added to.")
-    locale: Locale | None = None
-    phone_regions: list[str] | None = None
-    internal_tools: list[Phrase] | None = None
-    list_originals: bool | None = None
-    allow_attachments: bool | None = None
-    embedding_provider: Phrase | None = None
-    embedding_model: Phrase | None = None
+
+
+# Every other field of the policy is a setting, which a change replaces whole. The tier has a topic of its own.
+_SETTINGS: dict[str, Any] = {
+    name: (cast(Any, TRAITS[name].given_as or field.annotation) | None, None)
+    for name, field in Policy.model_fields.items()
+    if name != "tier" and name not in _Lists.model_fields
+}
+
+
+class Change(create_model("Settings", **_SETTINGS), _Lists):  # type: ignore[misc]
+    """What is left out stays as it is. People are only ever added or updated, so one who left stays masked."""
+
+    if TYPE_CHECKING:  # type checkers cannot see the settings
+
+        def __init__(self, **fields: Any) -> None: ...
 
     def policy_after(self, policy: Policy, tier: Tier | None = None) -> Policy:
         changed = self.model_dump(include=set(Policy.model_fields), exclude_none=True) | {"tier": tier or policy.tier}
@@ -90,25 +94,31 @@ class Change(BaseModel):
         return phrases
 
 
+def altered_by(changed: Iterable[str]) -> Alters:
+    """The most that a change to these fields alters. People and vocabulary, which are no fields, alter documents."""
+    each = (TRAITS[name].alters if name in TRAITS else Alters.DOCUMENTS for name in changed)
+    return max(each, default=Alters.NOTHING)
+
+
 def differences(before: Policy, after: Policy) -> dict[str, Any]:
-    """What the audit says of a change. Hidden terms are only counted."""
+    """What the audit says of a change: `{"locale": {"from": "en", "to": "de"}, "hidden_terms": {"added": 1, ...}}`."""
     old, new = before.model_dump(mode="json"), after.model_dump(mode="json")
-    found: dict[str, Any] = {name: {"from": old[name], "to": new[name]} for name in old if old[name] != new[name]}
-    if "hidden_terms" in found:
-        found["hidden_terms"] = counted(before.hidden_terms, after.hidden_terms)
-    if "data_map" in found:
-        tables = sorted(
-            name for name in old["data_map"] | new["data_map"] if before.data_map.get(name) != after.data_map.get(name)
-        )
-        found["data_map"] = {
-            name: {"from": old["data_map"].get(name), "to": new["data_map"].get(name)} for name in tables[:200]
-        }
-    return found
+    describe = {Audit.IN_CLEAR: _in_clear, Audit.COUNTED: counted, Audit.BY_TABLE: _by_table}
+    return {name: describe[TRAITS[name].audit](old[name], new[name]) for name in old if old[name] != new[name]}
 
 
-def counted(before: Iterable[str], after: Iterable[str]) -> dict[str, int]:
+def counted(before: Any, after: Any) -> dict[str, Any]:
     old, new = set(before), set(after)
     return {"added": len(new - old), "removed": len(old - new)}
+
+
+def _in_clear(before: Any, after: Any) -> dict[str, Any]:
+    return {"from": before, "to": after}
+
+
+def _by_table(before: Any, after: Any) -> dict[str, Any]:
+    changed = sorted(name for name in before | after if before.get(name) != after.get(name))
+    return {name: _in_clear(before.get(name), after.get(name)) for name in changed[:200]}
 
 
 def _united(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:

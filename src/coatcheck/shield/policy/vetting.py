@@ -1,9 +1,12 @@
-"""Values that would mask the wrong thing, or nothing, if a tenant learnt them.
+"""Refusing names and terms that would mask the wrong thing, or nothing: "n/a", "Stra?e", "EMP-*".
 
 Only changes are vetted. What a tenant has stored opens as it is.
 """
 
 import re
+from typing import Annotated
+
+from pydantic import AfterValidator, StringConstraints
 
 _FILLERS = {
     *("n/a", "n.a.", "n/d", "none", "(none)", "unknown", "not set", "not available", "undefined", "tbd", "(blank)"),
@@ -101,3 +104,9 @@ def vetted_term(value: str) -> str:
     if _PATTERN.search(value):
         raise ValueError("looks like a pattern, but hidden terms are matched letter for letter; list each term")
     return intact(value)
+
+
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
+Phrase = Annotated[_Text, AfterValidator(intact)]
+Name = Annotated[_Text, AfterValidator(vetted_name)]
+Term = Annotated[_Text, AfterValidator(vetted_term)]
