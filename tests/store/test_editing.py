@@ -53,19 +53,19 @@ async def test_a_replayed_event_changes_nothing(store, tenant, apply):
 
 async def test_one_changed_person_is_taken_in_without_reading_the_rest(store, tenant, apply):
     await apply(people("Ilka Brandvold", "Tomas Okwuosa"))
-    known = await store.knowledge.catch_up(await store.tenants.get(tenant), None)
+    copy = await store.knowledge.catch_up(await store.tenants.get(tenant), None)
     assert await apply(people("Ilka Brandvold", "Tomas Lindqvar")) == {"people": {"added": 0, "updated": 1}}
-    assert await store.knowledge.catch_up(await store.tenants.get(tenant), known) is known
-    assert known.directory.identify("Tomas Lindqvar") == known.directory.identify("Tomas Okwuosa") == "u1"
+    assert await store.knowledge.catch_up(await store.tenants.get(tenant), copy) is copy
+    assert copy.directory.identify("Tomas Lindqvar") == copy.directory.identify("Tomas Okwuosa") == "u1"
 
 
 async def test_a_copy_that_fell_behind_the_log_is_read_again(store, tenant, apply):
     await apply(people("Ilka Brandvold"))
-    known = await store.knowledge.catch_up(await store.tenants.get(tenant), None)
+    copy = await store.knowledge.catch_up(await store.tenants.get(tenant), None)
     await apply(people("Tomas Okwuosa", start=1))
     await apply(people("Maren Quistorp", start=2))
     await store.redis.xtrim(key(tenant, "log"), maxlen=1, approximate=False)
-    assert len((await store.knowledge.catch_up(await store.tenants.get(tenant), known)).directory) == 3
+    assert len((await store.knowledge.catch_up(await store.tenants.get(tenant), copy)).directory) == 3
 
 
 async def test_the_cache_of_shields_is_bounded(store):

@@ -1,4 +1,4 @@
-"""Messages on their way to Kafka. Each is written in one Redis transaction with its cause, so neither is ever alone."""
+"""Messages that wait in Redis to be sent to Kafka. Each is written in one transaction with the change it reports."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -8,14 +8,12 @@ from redis.asyncio.client import Pipeline
 
 from coatcheck.messages import topics
 from coatcheck.messages.audit import AuditEvent
-from coatcheck.store.redis.errors import reaching_redis
-from coatcheck.store.redis.names import key
+from coatcheck.store.redis.names import PENDING, key
 
-PENDING = "coatcheck:pending"
 _RECENT_EVENTS = 200
 
 
-class Waiting(NamedTuple):
+class PendingMessage(NamedTuple):
     position: bytes
     topic: str
     tenant: bytes
@@ -36,18 +34,15 @@ class Pending:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
 
-    async def read(self, count: int | None = None) -> list[Waiting]:
-        with reaching_redis():
-            entries: Any = await self._redis.xrange(PENDING, count=count)
-        return [Waiting(at, fields[b"topic"].decode(), fields[b"tenant"], fields[b"value"]) for at, fields in entries]
+    async def read(self, count: int | None = None) -> list[PendingMessage]:
+        entries: Any = await self._redis.xrange(PENDING, count=count)
+        return [PendingMessage(at, each[b"topic"].decode(), each[b"tenant"], each[b"value"]) for at, each in entries]
 
     async def forget(self, positions: Collection[bytes]) -> None:
         if positions:
-            with reaching_redis():
-                await self._redis.xdel(PENDING, *positions)
+            await self._redis.xdel(PENDING, *positions)
 
     async def recent_changes(self, tenant: str) -> list[AuditEvent]:
         """Newest first. `ai.audit` has all of them, but among the events of every request."""
-        with reaching_redis():
-            events = await self._redis.lrange(key(tenant, "history"), 0, -1)
+        events = await self._redis.lrange(key(tenant, "history"), 0, -1)
         return [AuditEvent.model_validate_json(event) for event in events]

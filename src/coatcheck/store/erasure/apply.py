@@ -6,67 +6,29 @@ from redis.asyncio import Redis
 
 from coatcheck.messages import topics
 from coatcheck.messages.erasures import DocumentDeleted, Erasure, TenantErased, ValuesErased
-from coatcheck.shield.handles import ERASED as ERASED_ENTRY
+from coatcheck.shield.handles import ERASED
 from coatcheck.store.documents import delete_again
-from coatcheck.store.pending import PENDING
-from coatcheck.store.rebuilds import REBUILDING
-from coatcheck.store.redis.errors import reaching_redis
-from coatcheck.store.redis.names import key
-from coatcheck.store.redis.scripts import EVEN_WHEN_FULL, run, run_each
-from coatcheck.store.tenants.mask_lists import ERASED, IDENTIFIERS, LOG, PEOPLE
-from coatcheck.store.tenants.records import ALL_TENANTS
+from coatcheck.store.redis.names import ALL_TENANTS, PENDING, REBUILDING, key, prefix
+from coatcheck.store.redis.scripts import Script
 
-# Erased handles stay in the table, empty, so that they are never given out again.
-# The mark in `edits` keeps a second run from removing a person who has since been loaded again.
-_ERASE_VALUES = f"""{EVEN_WHEN_FULL}
-local prefix, erasure, event, empty_entry = ARGV[1], cjson.decode(ARGV[2]), ARGV[3], ARGV[4]
-if redis.call('HGET', prefix .. 'tenant', 'birth') ~= erasure.birth then return 0 end
-if redis.call('SADD', prefix .. 'edits', erasure.audit.id) == 0 then return 0 end
-
-local function bytes(hex) return (hex:gsub('..', function(pair) return string.char(tonumber(pair, 16)) end)) end
-for _, id in ipairs(erasure.handles) do redis.call('HSET', prefix .. 'handles', id, empty_entry) end
-for _, hex in ipairs(erasure.fingerprints) do redis.call('SADD', prefix .. '{ERASED}', bytes(hex)) end
-for _, part in ipairs({{'{PEOPLE}', '{IDENTIFIERS}'}}) do
-  for _, hex in ipairs(erasure[part]) do redis.call('HDEL', prefix .. part, bytes(hex)) end
-  if #erasure[part] > 0 then redis.call('XADD', prefix .. '{LOG}', '*', part, '') end
-end
-redis.call('HSET', prefix .. 'tenant', 'version', erasure.audit.id)
-redis.call('LPUSH', prefix .. 'history', event)
-redis.call('XADD', '{PENDING}', '*', 'topic', '{topics.AUDIT}', 'tenant', erasure.tenant, 'value', event)
-return 1
-"""
-# The key goes first, and at once: without it, whatever a crash leaves behind cannot be read.
-_ERASE_TENANT = f"""{EVEN_WHEN_FULL}
-local prefix, name, birth, event = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-if redis.call('EXISTS', prefix .. 'tenant') == 0 then return 0 end
-local tenant = redis.call('HMGET', prefix .. 'tenant', 'birth', 'generation')
-if (tenant[1] or '') ~= birth then return 0 end
-redis.call('DEL', prefix .. 'tenant', prefix .. 'edits')
-redis.call('SREM', '{ALL_TENANTS}', name)
-redis.call('SREM', '{REBUILDING}', name)
-local notice = cjson.encode({{format = 1, type = 'erase', tenant = name, generation = tonumber(tenant[2]) or 0}})
-redis.call('XADD', '{PENDING}', '*', 'topic', '{topics.VECTORS}', 'tenant', name, 'value', notice)
-redis.call('XADD', '{PENDING}', '*', 'topic', '{topics.AUDIT}', 'tenant', name, 'value', event)
-return 1
-"""
-_REMOVE_UNLESS_CREATED_AGAIN = f"""{EVEN_WHEN_FULL}
-return redis.call('EXISTS', ARGV[1]) == 0 and redis.call('UNLINK', ARGV[2])
-"""
+_OUTBOX = {"PENDING": PENDING, "AUDIT": topics.AUDIT, "VECTORS": topics.VECTORS}
+_ERASE_VALUES = Script(__file__, "erase_values", **_OUTBOX)
+_ERASE_TENANT = Script(__file__, "erase_tenant", ALL_TENANTS=ALL_TENANTS, REBUILDING=REBUILDING, **_OUTBOX)
+_REMOVE_LEFTOVER = Script(__file__, "remove_leftover")
 
 
 async def apply_erasures(redis: Redis, erasures: Sequence[Erasure]) -> None:
     for erasure in erasures:
         if isinstance(erasure, ValuesErased | TenantErased):
-            prefix, event = key(erasure.tenant, ""), erasure.audit.model_dump_json()
+            name, event = erasure.tenant, erasure.audit.model_dump_json()
             if isinstance(erasure, ValuesErased):
-                await run(redis, _ERASE_VALUES, prefix, erasure.model_dump_json(), event, ERASED_ENTRY)
-            elif await run(redis, _ERASE_TENANT, prefix, erasure.tenant, erasure.birth, event):
-                await remove_remains(redis, erasure.tenant)
+                await _ERASE_VALUES.run(redis, prefix(name), erasure.model_dump_json(), event, ERASED)
+            elif await _ERASE_TENANT.run(redis, prefix(name), name, erasure.birth, event):
+                await remove_leftovers(redis, name)
     await delete_again(redis, [erasure for erasure in erasures if isinstance(erasure, DocumentDeleted)])
 
 
-async def remove_remains(redis: Redis, name: str) -> bool:
+async def remove_leftovers(redis: Redis, name: str) -> bool:
     """Removes the keys of a tenant that is erased. False if there were none."""
-    with reaching_redis():
-        remains = [(key(name, "tenant"), left) async for left in redis.scan_iter(key(name, "*"), count=10_000)]
-    return any(await run_each(redis, _REMOVE_UNLESS_CREATED_AGAIN, remains))
+    calls = [(key(name, "tenant"), left) async for left in redis.scan_iter(key(name, "*"), count=10_000)]
+    return any(await _REMOVE_LEFTOVER.run_each(redis, calls))

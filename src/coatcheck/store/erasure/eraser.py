@@ -1,4 +1,4 @@
-"""Forgetting a person, a value or a whole tenant."""
+"""Finding where a tenant has a person or value, and erasing that, or the whole tenant."""
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from redis.asyncio import Redis
-from redis.exceptions import ResponseError
 
 from coatcheck.detect.findings import Category
 from coatcheck.detect.tenant.directory import Person
@@ -19,9 +18,9 @@ from coatcheck.shield.handles import ERASED, OWNER_BYTES, category_of
 from coatcheck.shield.keys import CannotOpen
 from coatcheck.shield.policy.changes import Change, PersonEntry
 from coatcheck.store.documents import open_document
-from coatcheck.store.erasure.apply import apply_erasures, remove_remains
+from coatcheck.store.erasure.apply import apply_erasures, remove_leftovers
 from coatcheck.store.journal import Journal
-from coatcheck.store.redis.errors import reaching_redis
+from coatcheck.store.redis.errors import CommandFailed
 from coatcheck.store.redis.names import key
 from coatcheck.store.rollback.guard import RollbackGuard
 from coatcheck.store.tenants.mask_lists import IDENTIFIERS, PEOPLE, open_person, slot_of
@@ -40,7 +39,7 @@ class Traces:
     fingerprints: set[bytes] = field(default_factory=set)
     handles: list[bytes] = field(default_factory=list)
     identifiers: list[bytes] = field(default_factory=list)
-    # The rest is the tenant's own to change, and erasure leaves it.
+    # Erasure only reports the rest, which the tenant must change itself.
     documents: list[str] = field(default_factory=list)
     directory_ids: list[str] = field(default_factory=list)
     hidden_terms: int = 0
@@ -103,18 +102,17 @@ class Eraser:
     async def erase_tenant(self, name: str, *, actor: str, reason: str | None) -> bool:
         """Needs no readable policy, and may be repeated. False if there was nothing of the tenant."""
         await self._guard.compare([name])
-        with reaching_redis():
-            stored: Any = await self._redis.hgetall(key(name, "tenant"))
+        stored: Any = await self._redis.hgetall(key(name, "tenant"))
         if stored:
             reason = await self._shields.scrub((await self._tenants.load([name], fresh=True))[name], reason)
             event = AuditEvent.model_validate_json(audit_event(name, "tenant_erased", actor, reason))
             await self._carry_out(TenantErased(tenant=name, birth=stored.get(b"birth", b"").decode(), audit=event))
         if existed := bool(stored) or self._guard.witnessed(name).exists:
             await self._guard.witness_erased(name)
-        return await remove_remains(self._redis, name) or existed
+        return await remove_leftovers(self._redis, name) or existed
 
     async def _carry_out(self, erasure: Erasure) -> None:
-        """Kafka comes first: from then on the workers see it through, whatever happens to us or to Redis."""
+        """Once Kafka has the erasure, the workers complete it, whatever happens to this process or to Redis."""
         await self._journal.record([erasure])
         await apply_erasures(self._redis, [erasure])
 
@@ -124,11 +122,12 @@ class Eraser:
 
     async def rewrite_log(self) -> bool:
         """Asks Redis to write its append-only file anew, without what was erased. False if it will not."""
-        with reaching_redis(), suppress(ResponseError):
+        with suppress(CommandFailed):
             return bool(await self._redis.bgrewriteaof())
         return False
 
     async def _find(self, traces: Traces, target: Target, own: set[bytes], spared: set[bytes]) -> Traces:
+        """Fills in `traces`. Handles with an owner in `own` are always taken, and with one in `spared` never."""
         tenant = traces.tenant
         async for id, entry in self._entries(tenant, "handles"):
             if entry != ERASED and entry[:OWNER_BYTES] not in spared:
@@ -147,11 +146,8 @@ class Eraser:
         return traces
 
     async def _people(self, tenant: Tenant) -> list[Person]:
-        return list(
-            {slot: open_person(tenant, sealed) async for slot, sealed in self._entries(tenant, PEOPLE)}.values()
-        )
+        entries = {slot: sealed async for slot, sealed in self._entries(tenant, PEOPLE)}  # a scan may repeat an entry
+        return [open_person(tenant, sealed) for sealed in entries.values()]
 
-    async def _entries(self, tenant: Tenant, part: str) -> AsyncIterator[tuple[bytes, bytes]]:
-        with reaching_redis():
-            async for entry in self._redis.hscan_iter(key(tenant.name, part), count=5000):
-                yield entry
+    def _entries(self, tenant: Tenant, part: str) -> AsyncIterator[tuple[bytes, bytes]]:
+        return self._redis.hscan_iter(key(tenant.name, part), count=5000)

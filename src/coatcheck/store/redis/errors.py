@@ -1,4 +1,4 @@
-"""How Redis can fail us: it is away, it is full, or it rejects one command."""
+"""The errors for a Redis that is away, is full, or rejects one command."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ class StoreError(Refusal):
 
 
 class StoreUnavailable(StoreError):
-    """It passes, so the work is worth repeating."""
+    """The cause is temporary, so the work is worth repeating."""
 
     def __init__(self, cause: str, server: str = "Redis (redis.url)") -> None:
         super().__init__("store_unavailable", f"{server} {cause}", status=503, retryable=True)
@@ -42,8 +42,12 @@ class FailingOver(StoreUnavailable):
         super().__init__("may be failing over, as a replica has left it")
 
 
+class ScriptMissing(StoreUnavailable):
+    """Redis forgets its scripts when it restarts or fails over."""
+
+
 class CommandFailed(StoreError):
-    """Redis is well, and would reject the same command again."""
+    """Redis is healthy, and would reject the same command again."""
 
     def __init__(self, code: str) -> None:
         super().__init__("store_error", f"Redis rejected a command: {code}", status=500)
@@ -54,10 +58,11 @@ class NotThePrimary(exceptions.ConnectionError):
 
 
 @contextmanager
-def reaching_redis() -> Iterator[None]:
-    """Turns Redis's errors, which may quote a command, into ones that do not."""
+def translating_errors() -> Iterator[None]:
     try:
         yield
+    except exceptions.WatchError:
+        raise  # redis-py starts the transaction again
     except (exceptions.RedisError, OSError) as error:
         raise _translated(error) from None
 
@@ -71,6 +76,8 @@ def _translated(error: Exception) -> StoreError:
             return StoreUnavailable("does not accept our credentials")
         case exceptions.OutOfMemoryError():
             return StoreFull()
+        case exceptions.NoScriptError():
+            return ScriptMissing("cannot be reached")
         case NotThePrimary():
             return StoreUnavailable("is a replica")
         case MasterNotFoundError():

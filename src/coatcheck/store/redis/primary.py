@@ -3,7 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Connection, Redis, Sentinel
@@ -14,16 +14,16 @@ from redis.backoff import NoBackoff
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.settings import RedisSettings
-from coatcheck.store.redis.errors import FailingOver, NotThePrimary, StoreUnavailable, reaching_redis
+from coatcheck.store.redis.client import Client
+from coatcheck.store.redis.errors import FailingOver, NotThePrimary, StoreUnavailable, translating_errors
 
 Admission = Callable[[], Awaitable[None]]
 """Runs before a new connection carries its first command."""
 
-
 _FAIL_OVER_SECONDS = 6
 
 
-class Identity(NamedTuple):
+class ServerIdentity(NamedTuple):
     """Differs after each restart and fail-over, which is when data may have gone missing."""
 
     run_id: str
@@ -31,33 +31,27 @@ class Identity(NamedTuple):
 
 
 class Primary:
-    """Makes clients that never talk to a replica, and leave a server as soon as any of them has met its successor."""
+    """Makes clients that never talk to a replica, and all leave a server once one of them has found a new primary."""
 
     def __init__(self, settings: RedisSettings) -> None:
-        self.identity: Identity | None = None
+        self.identity: ServerIdentity | None = None
         self._replicas, self._replicas_seen_at = 0, 0.0
         self._last_address: tuple[str, int] | None = None
         self._name = settings.sentinel.primary
         self._options = _connection_options(settings)
         self._sentinel = _sentinel(settings, self._options) if settings.sentinel.servers else None
 
-    @classmethod
-    @asynccontextmanager
-    async def open(cls, settings: RedisSettings) -> AsyncIterator[Self]:
-        primary = cls(settings)
-        try:
-            yield primary
-        finally:
-            if primary._sentinel:
-                await primary._sentinel.aclose()
+    async def aclose(self) -> None:
+        if self._sentinel:
+            await self._sentinel.aclose()
 
     def client(self, admission: Admission | None = None) -> Redis:
-        return Redis.from_pool(self._pool(admission))
+        return Client.from_pool(self._pool(admission))
 
     async def locate(self) -> None:
-        """Connects anew. A former primary may stay up, and its open connections would never tell that it is former."""
+        """Connects anew to find the primary. A replaced one may stay up, and open connections would not notice."""
         connection = self._pool().make_connection()  # type: ignore[no-untyped-call]
-        with reaching_redis():
+        with translating_errors():
             await connection.connect()
             await connection.disconnect(nowait=True)
 
@@ -68,7 +62,7 @@ class Primary:
         return BlockingConnectionPool(**options)
 
     async def address(self) -> tuple[str, int] | None:
-        """None unless Sentinels name it. While they cannot, the last one is worth a try."""
+        """The primary that the Sentinels name or, while they cannot, the last that they did. None without Sentinels."""
         if self._sentinel:
             try:
                 self._last_address = await self._sentinel.discover_master(self._name)
@@ -77,9 +71,9 @@ class Primary:
                     raise
         return self._last_address
 
-    def meet(self, info: dict[str, str]) -> Identity:
-        """Takes note of what a new connection has found."""
-        identity = Identity(info.get("run_id", ""), info.get("master_replid", ""))
+    def note_server(self, info: dict[str, str]) -> ServerIdentity:
+        """Records which server a new connection has reached. A drop in its replicas counts only after some seconds."""
+        identity = ServerIdentity(info.get("run_id", ""), info.get("master_replid", ""))
         replicas, now = int(info.get("connected_slaves", 0)), time.monotonic()
         is_same_server = self.identity and self.identity.run_id == identity.run_id
         if not is_same_server or replicas >= self._replicas or now > self._replicas_seen_at + _FAIL_OVER_SECONDS:
@@ -97,8 +91,7 @@ class Primary:
         identity, replicas = self.identity, self._replicas
         yield
         if replicas:
-            with reaching_redis():
-                info = await redis.info("replication")
+            info = await redis.info("replication")
             if self.identity != identity or info.get("connected_slaves", 0) < replicas:
                 raise FailingOver
 
@@ -108,7 +101,7 @@ class _ToPrimary:
 
     primary: Primary
     admission: Admission | None
-    identity: Identity | None = None
+    identity: ServerIdentity | None = None
 
     async def connect_check_health(self: Any, *args: Any, **options: Any) -> None:
         """redis-py calls this each time that it takes a connection from its pool."""
@@ -130,7 +123,7 @@ class _ToPrimary:
         info = dict(line.split(":", 1) for line in lines if ":" in line)
         if info.get("role") == "slave":
             raise NotThePrimary
-        self.identity = self.primary.meet(info)
+        self.identity = self.primary.note_server(info)
         if self.admission:
             await self.admission()
             if self.identity != self.primary.identity:
@@ -168,9 +161,9 @@ def _connection_options(settings: RedisSettings) -> dict[str, Any]:
     }
 
 
-def _sentinel(settings: RedisSettings, of_redis: dict[str, Any]) -> Sentinel:
+def _sentinel(settings: RedisSettings, redis_options: dict[str, Any]) -> Sentinel:
     """The Sentinels have an account of their own, and use TLS if Redis does."""
-    options = {name: value for name, value in of_redis.items() if name.startswith(("socket_", "ssl_", "protocol"))}
+    options = {name: value for name, value in redis_options.items() if name.startswith(("socket_", "ssl_", "protocol"))}
     options |= {
         "ssl": settings.url.get_secret_value().startswith("rediss"),
         "username": settings.sentinel.username,

@@ -15,13 +15,13 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _PAUSE = 0.2
-_FULL_UNTIL_QUIET_FOR = 300
+_FULL_OUTAGE_ENDS_AFTER = 300
 
 
 @dataclass
 class _Outage:
     limit: float
-    """How long it is waited out."""
+    """For how many seconds work is repeated."""
     ends_after: float
     """A failure that comes this long after the last one begins a new outage."""
     began: float | None = None
@@ -37,7 +37,7 @@ class RedisRetry:
 
     def __init__(self, stage: str, seconds: float, *, when_full: float | None = None) -> None:
         self._away = _Outage(seconds, ends_after=seconds)
-        self._full = _Outage(seconds if when_full is None else when_full, ends_after=_FULL_UNTIL_QUIET_FOR)
+        self._full = _Outage(seconds if when_full is None else when_full, ends_after=_FULL_OUTAGE_ENDS_AFTER)
         self._errors = metrics.REDIS_ERRORS.labels(stage)
 
     async def __call__(self, work: Callable[[], Awaitable[T]]) -> T:

@@ -16,11 +16,11 @@ from coatcheck.messages import topics
 from coatcheck.store.erasure.apply import apply_erasures
 from coatcheck.store.journal import Journal, Witness
 from coatcheck.store.pending import Pending
-from coatcheck.store.redis.errors import CommandFailed, FailingOver, reaching_redis
-from coatcheck.store.redis.names import key
-from coatcheck.store.redis.primary import Identity, Primary
-from coatcheck.store.redis.scripts import EVEN_WHEN_FULL, run, run_each
-from coatcheck.store.tenants.records import tenant_names
+from coatcheck.store.redis.client import sorted_members
+from coatcheck.store.redis.errors import CommandFailed, FailingOver
+from coatcheck.store.redis.names import ALL_TENANTS, key
+from coatcheck.store.redis.primary import Primary, ServerIdentity
+from coatcheck.store.redis.scripts import Script
 
 log = logging.getLogger(__name__)
 
@@ -29,22 +29,8 @@ _APPLIED = "coatcheck:erasures-applied"
 _PAUSE = 0.2
 _NO_WITNESS = Witness(0, exists=False)
 
-_NOTE_APPLIED = f"""{EVEN_WHEN_FULL}
-if not string.find(redis.call('INFO', 'replication'), ARGV[1], 1, true) then return 0 end
-redis.call('HSET', '{_APPLIED}', unpack(ARGV, 2))
-return 1
-"""
-# A tenant that is not there has the number 0. The script must not fail on one damaged tenant, or none would be served.
-_HOLD_BACK_IF_OLDER = f"""{EVEN_WHEN_FULL}
-local tenant, witnessed, new_version = ARGV[1], tonumber(ARGV[2]), ARGV[3]
-if redis.call('TYPE', tenant).ok ~= 'hash' then return {{'0', 0}} end
-local number = redis.call('HGET', tenant, 'changed')
-if not tonumber(number) then number = '1' end
-if tonumber(number) < witnessed and redis.call('HSETNX', tenant, 'held', 1) == 1 then
-  redis.call('HSET', tenant, 'version', new_version)
-end
-return {{number, redis.call('HEXISTS', tenant, 'held')}}
-"""
+_NOTE_APPLIED = Script(__file__, "note_applied", APPLIED=_APPLIED)
+_HOLD_BACK_IF_OLDER = Script(__file__, "hold_back_if_older")
 
 
 class Comparison(NamedTuple):
@@ -64,7 +50,7 @@ class RollbackGuard:
         self._pending = Pending(redis)
         self._comparing = asyncio.Lock()
         self._admitting = asyncio.Lock()
-        self._admitted: Identity | None = None
+        self._admitted: ServerIdentity | None = None
 
     async def admit(self) -> None:
         """Returns once the server that is primary now has been compared with the journal."""
@@ -79,11 +65,11 @@ class RollbackGuard:
             await self._journal.catch_up()
             await self._repeat_erasures()
             if names is None:
-                names = self._journal.highest.keys() | await tenant_names(self._redis)
+                names = self._journal.highest.keys() | await sorted_members(self._redis, ALL_TENANTS)
             witnessed = {name: self.witnessed(name) for name in sorted(names)}
             version = secrets.token_hex(8)
             calls = [(key(name, "tenant"), witness.number, version) for name, witness in witnessed.items()]
-            states = await run_each(self._redis, _HOLD_BACK_IF_OLDER, calls)
+            states = await _HOLD_BACK_IF_OLDER.run_each(self._redis, calls)
         found = Comparison([], [], {})
         for (name, witness), (number, is_held) in zip(witnessed.items(), states, strict=True):
             stored = Witness(int(number), exists=number != b"0")
@@ -96,7 +82,7 @@ class RollbackGuard:
         return found
 
     def witnessed(self, name: str) -> Witness:
-        """As of the last comparison."""
+        """The tenant's last change that Kafka knew of at the last comparison."""
         return self._journal.highest.get(name, _NO_WITNESS)
 
     async def witness(self, name: str) -> None:
@@ -107,8 +93,7 @@ class RollbackGuard:
         while True:
             try:
                 async with self._primary.writing(self._redis):
-                    with reaching_redis():
-                        number = await self._redis.hget(key(name, "tenant"), "changed")
+                    number = await self._redis.hget(key(name, "tenant"), "changed")
                     waiting = await self._pending.read()
                 break
             except FailingOver:
@@ -127,8 +112,7 @@ class RollbackGuard:
         await self._journal.witness({name: Witness(self.witnessed(name).number + 1, exists=False)})
 
     async def _repeat_erasures(self) -> None:
-        with reaching_redis():
-            stored: Any = await self._redis.hgetall(_APPLIED)
+        stored: Any = await self._redis.hgetall(_APPLIED)
         replication_id = self._primary.identity.replication_id if self._primary.identity else "unknown"
         applied, ends = {int(number): int(offset) for number, offset in stored.items()}, self._journal.erasures_end
         if all(applied.get(number, 0) == end for number, end in ends.items()):
@@ -143,6 +127,6 @@ class RollbackGuard:
         if not is_complete:
             return
         # After a fail-over in between, the new primary may lack what we have just applied to the old one.
-        if not await run(self._redis, _NOTE_APPLIED, replication_id, *(part for pair in ends.items() for part in pair)):
+        if not await _NOTE_APPLIED.run(self._redis, replication_id, *(part for pair in ends.items() for part in pair)):
             await self._primary.locate()
             await self._repeat_erasures()

@@ -6,21 +6,13 @@ from redis.asyncio import Redis
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.shield.keys import MasterKeys
-from coatcheck.store.redis.errors import reaching_redis
-from coatcheck.store.redis.names import key
-from coatcheck.store.redis.scripts import EVEN_WHEN_FULL, run
-from coatcheck.store.tenants.records import tenant_names
+from coatcheck.store.redis.client import sorted_members
+from coatcheck.store.redis.names import ALL_TENANTS, key
+from coatcheck.store.redis.scripts import Script
 
-# A member for each running worker: a token, and the ids of its keys, the one that seals first. The score is its expiry.
+# The running workers, sorted by expiry. Each is a random token and its keys' ids, first the one that it seals with.
 _WORKERS = "coatcheck:worker-keys"
-_EXPIRY_SECONDS = 8
-
-_ANNOUNCE = f"""{EVEN_WHEN_FULL}
-local now = tonumber(redis.call('TIME')[1])
-redis.call('ZREMRANGEBYSCORE', '{_WORKERS}', '-inf', now)
-redis.call('ZADD', '{_WORKERS}', now + {_EXPIRY_SECONDS}, ARGV[1])
-return redis.call('ZRANGE', '{_WORKERS}', 0, -1)
-"""
+_ANNOUNCE = Script(__file__, "announce_keys", WORKERS=_WORKERS, EXPIRY_SECONDS=8)
 
 
 class KeyCheck:
@@ -44,18 +36,16 @@ class KeyCheck:
     async def fault_with_tenants(self) -> str | None:
         """One tenant that cannot be opened is that tenant's problem. If none can, the key is wrong."""
         pipeline = self._redis.pipeline(transaction=False)
-        for name in await tenant_names(self._redis):
+        for name in await sorted_members(self._redis, ALL_TENANTS):
             pipeline.hget(key(name, "tenant"), "key")
-        with reaching_redis():
-            wrapped = [each for each in await pipeline.execute(raise_on_error=False) if isinstance(each, bytes)]
+        wrapped = [each for each in await pipeline.execute(raise_on_error=False) if isinstance(each, bytes)]
         if wrapped and not any(map(self._keys.has_key_of, wrapped)):
             return "master_key: it opens none of the tenants in Redis; use the key that the other workers have"
         return None
 
     async def announce(self) -> list[list[str]]:
-        """Tells starting workers our keys, for the next few seconds. Returns every worker's."""
-        return [member.decode().split()[1:] for member in await run(self._redis, _ANNOUNCE, self._member)]
+        """Shows our keys' ids to workers that start in the next few seconds. Returns those of every worker."""
+        return [member.decode().split()[1:] for member in await _ANNOUNCE.run(self._redis, self._member)]
 
     async def withdraw(self) -> None:
-        with reaching_redis():
-            await self._redis.zrem(_WORKERS, self._member)
+        await self._redis.zrem(_WORKERS, self._member)

@@ -1,8 +1,8 @@
-"""Tenants: each one's key and policy, both encrypted."""
+"""Creating and reading tenants. A tenant's record is one hash, with its secret key and its policy, both encrypted."""
 
 import os
 import secrets
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import orjson
 from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
-from redis.exceptions import WatchError
 
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.messages.audit import audit_event
@@ -19,13 +18,12 @@ from coatcheck.shield.keys import KEY_BYTES, CannotOpen, MasterKeys, Seal
 from coatcheck.shield.policy.changes import differences
 from coatcheck.shield.policy.policy import Policy, check_tenant_name
 from coatcheck.store.pending import audit
-from coatcheck.store.redis.errors import reaching_redis
-from coatcheck.store.redis.names import key
+from coatcheck.store.redis.client import sorted_members, transact
+from coatcheck.store.redis.names import ALL_TENANTS, key
 
 if TYPE_CHECKING:
     from coatcheck.store.rollback.guard import RollbackGuard
 
-ALL_TENANTS = "coatcheck:tenants"
 _CACHED_TENANTS = 5000
 
 
@@ -50,18 +48,18 @@ def lost_tenant() -> Refusal:
 class Tenant:
     name: str
     incarnation: bytes
-    """Tells this tenant from an earlier one of the same name, which had another key."""
+    """Tells this tenant from an earlier one of the same name, which had another key. Stored as `birth`."""
     version: bytes
     """Random, and new with every change. A counter could repeat after Redis went back to an older copy."""
     policy: Policy
     mint: Mint
     seal: Seal
     vocabulary: tuple[str, ...] | None
-    """None if it cannot be read. The shipped words then serve alone, so more is masked."""
+    """None if it cannot be read. Only the built-in word lists then apply, so more is masked."""
     stored: dict[bytes, bytes]
 
     @property
-    def changed(self) -> int:
+    def last_change(self) -> int:
         """The number of its last change. Numbers only grow, also from an erased tenant to the next of that name."""
         return int(self.stored[b"changed"])
 
@@ -75,24 +73,13 @@ class Tenant:
 
     @property
     def generation(self) -> int:
-        """Of the memory index. Vectors of an earlier one do not match this policy's queries."""
+        """Counts the changes after which the vectors in the memory index no longer match a query."""
         return int(self.stored[b"generation"])
 
     @property
     def epoch(self) -> int:
         """Counts the changes after which a document may mask differently."""
         return int(self.stored[b"epoch"])
-
-
-def stamp(transaction: Pipeline, name: str, last_number: int) -> None:
-    """Marks a change for workers to see, and gives it the next number."""
-    transaction.hset(key(name, "tenant"), mapping={"version": secrets.token_hex(8), "changed": last_number + 1})
-
-
-async def tenant_names(redis: Redis) -> list[str]:
-    with reaching_redis():
-        names: Any = await redis.smembers(ALL_TENANTS)
-    return sorted(name.decode() for name in names)
 
 
 class Tenants:
@@ -103,7 +90,7 @@ class Tenants:
         self._cache: dict[str, Tenant] = {}
 
     async def create(self, name: str, policy: Policy | None = None, *, actor: str, reason: str | None = None) -> None:
-        """A tenant that Redis has lost begins anew held back, as it lacks all that it had been told to mask."""
+        """If Redis has lost a tenant of this name, the new one is held back: it lacks what the old one masked."""
         check_tenant_name(name)
         policy = policy or Policy()
         event = audit_event(
@@ -116,50 +103,70 @@ class Tenants:
             "epoch": 0,
             "birth": secrets.token_hex(8),
             "key": self._keys.seal(secret, f"key of {name}"),
-            "policy": Seal(secret).seal(policy.model_dump_json().encode(), "policy"),
+            "policy": Seal(secret).seal(policy.to_stored(), "policy"),
         }
+
+        async def write_unless_it_exists(transaction: Pipeline) -> None:
+            if await transaction.exists(key(name, "tenant")):
+                return
+            held = {"held": 1} if self._guard.witnessed(name).exists else {}
+            transaction.multi()  # type: ignore[no-untyped-call]
+            transaction.hset(key(name, "tenant"), mapping=fields | held)
+            transaction.sadd(ALL_TENANTS, name)
+            transaction.sadd(key(name, "edits"), fields["birth"])  # so that there is a key for edits to watch
+            self.announce_change(transaction, name, event)
+
+        await self.commit(name, "tenant", write_unless_it_exists, always_witness=False)
+        if await self._redis.hget(key(name, "tenant"), "birth") != fields["birth"].encode():
+            raise TenantExists(f"tenant {name} exists already")
+
+    async def commit(
+        self, name: str, watched: str, write: Callable[[Pipeline], Awaitable[None]], *, always_witness: bool
+    ) -> None:
+        """Runs `write` as a transaction, and has Kafka witness it. `write` must queue nothing if its change is there.
+
+        A fail-over can take a change away before it is witnessed, so `write` is run until it finds the change there.
+        """
+        needs_witness = always_witness
+
+        async def attempt(transaction: Pipeline) -> None:
+            nonlocal needs_witness
+            await self._guard.compare([name])
+            await write(transaction)
+            needs_witness |= len(transaction) > 0
+
         while True:
-            with reaching_redis(), suppress(WatchError):
-                async with self._redis.pipeline() as transaction:
-                    await transaction.watch(key(name, "tenant"))
-                    await self._guard.compare([name])
-                    if await transaction.exists(key(name, "tenant")):
-                        break
-                    witnessed = self._guard.witnessed(name)
-                    transaction.multi()  # type: ignore[no-untyped-call]
-                    transaction.hset(key(name, "tenant"), mapping=fields | ({"held": 1} if witnessed.exists else {}))
-                    transaction.sadd(ALL_TENANTS, name)
-                    transaction.sadd(key(name, "edits"), fields["birth"])  # so that there is a key for edits to watch
-                    stamp(transaction, name, witnessed.number)
-                    audit(transaction, name, event)
-                    await transaction.execute()
-            # The next round finds the tenant, unless a fail-over has taken it away again.
+            await transact(self._redis, key(name, watched), attempt)
+            if not needs_witness:
+                return
             await self._guard.witness(name)
-        with reaching_redis():
-            if await self._redis.hget(key(name, "tenant"), "birth") != fields["birth"].encode():
-                raise TenantExists(f"tenant {name} exists already")
+            needs_witness = False
+
+    def announce_change(self, transaction: Pipeline, name: str, event: bytes, last_change: int = 0) -> None:
+        """Gives the tenant a new version for workers to notice, and gives the change its number and audit event."""
+        number = max(last_change, self._guard.witnessed(name).number) + 1
+        transaction.hset(key(name, "tenant"), mapping={"version": secrets.token_hex(8), "changed": number})
+        audit(transaction, name, event)
 
     async def rewrap(self, name: str, *, actor: str) -> bool | None:
         """Seals a tenant's key under the first master key. False if it is already, None if no key opens it."""
-        while True:
-            with reaching_redis(), suppress(WatchError):
-                async with self._redis.pipeline() as transaction:
-                    await transaction.watch(key(name, "edits"))
-                    wrapped: Any = await self._redis.hget(key(name, "tenant"), "key")
-                    if wrapped is None or self._keys.is_current(wrapped):
-                        return False
-                    try:
-                        secret = self._keys.open(wrapped, f"key of {name}")
-                    except CannotOpen:
-                        return None
-                    transaction.multi()  # type: ignore[no-untyped-call]
-                    transaction.hset(key(name, "tenant"), mapping={"key": self._keys.seal(secret, f"key of {name}")})
-                    audit(transaction, name, audit_event(name, "key_rewrapped", actor))
-                    await transaction.execute()
-                    return True
+
+        async def write(transaction: Pipeline) -> bool:
+            wrapped: Any = await self._redis.hget(key(name, "tenant"), "key")
+            if wrapped is None or self._keys.is_current(wrapped):
+                return False
+            secret = self._keys.open(wrapped, f"key of {name}")
+            transaction.multi()  # type: ignore[no-untyped-call]
+            transaction.hset(key(name, "tenant"), mapping={"key": self._keys.seal(secret, f"key of {name}")})
+            audit(transaction, name, audit_event(name, "key_rewrapped", actor))
+            return True
+
+        with suppress(CannotOpen):
+            return await transact(self._redis, key(name, "edits"), write)
+        return None
 
     async def names(self) -> list[str]:
-        return await tenant_names(self._redis)
+        return await sorted_members(self._redis, ALL_TENANTS)
 
     async def get(self, name: str) -> Tenant:
         """The tenant as it is now."""
@@ -169,7 +176,7 @@ class Tenants:
         return tenant
 
     async def load(self, names: Collection[str], *, fresh: bool = False) -> dict[str, Tenant | Refusal]:
-        """Unless `fresh`, a tenant may be out of date: have the handle table check its version."""
+        """Unless `fresh`, a tenant may come from the cache and be out of date. The handle table notices that."""
         tenants: dict[str, Tenant | Refusal] = {}
         if not fresh:
             tenants |= {name: self._cache[name] for name in names if name in self._cache}
@@ -186,8 +193,7 @@ class Tenants:
         pipeline = self._redis.pipeline(transaction=False)
         for name in names:
             pipeline.hgetall(key(name, "tenant"))
-        with reaching_redis():
-            stored = await pipeline.execute()
+        stored = await pipeline.execute()
         return {name: self._open(name, fields) for name, fields in zip(names, stored, strict=True)}
 
     def _open(self, name: str, fields: dict[bytes, bytes]) -> Tenant | Refusal:
@@ -216,9 +222,8 @@ class Tenants:
         seal = Seal(secret)
         policy = Policy.model_validate_json(seal.open(fields[b"policy"], "policy"))
         try:
-            vocabulary = tuple(
-                orjson.loads(seal.open(fields[b"vocabulary"], "vocabulary")) if b"vocabulary" in fields else ()
-            )
+            phrases = seal.open(fields[b"vocabulary"], "vocabulary") if b"vocabulary" in fields else b"[]"
+            vocabulary = tuple(orjson.loads(phrases))
         except (CannotOpen, ValueError):
             vocabulary = None
         return Tenant(name, fields[b"birth"], fields[b"version"], policy, Mint(secret), seal, vocabulary, fields)

@@ -1,4 +1,4 @@
-"""The shields that a worker keeps ready, one for each tenant, within a bound."""
+"""A worker's cache of shields, one for each tenant. When it is full, the least recently used one goes."""
 
 import asyncio
 import logging
@@ -17,34 +17,34 @@ from coatcheck.store.tenants.records import Tenant
 log = logging.getLogger(__name__)
 
 _ENTRIES_PER_TENANT = 20
-_QUICK_TO_BUILD = 200
+_PHRASES_WORTH_A_THREAD = 200
 
 
 @dataclass(eq=False, repr=False)
-class _Slot:
+class _Cached:
     tenant: Tenant
     building: asyncio.Task[Shield]
-    known: MaskList | None = None
+    copy: MaskList | None = None
     weight: int = 0
 
 
 class Shields:
-    def __init__(self, knowledge: MaskLists, max_entries: int) -> None:
+    def __init__(self, lists: MaskLists, max_entries: int) -> None:
         """`max_entries` bounds the people, identifiers, terms and phrases of all tenants together."""
-        self._knowledge = knowledge
+        self._lists = lists
         self._room = max_entries
-        self._slots: OrderedDict[str, _Slot] = OrderedDict()
-        metrics.WITHOUT_VOCABULARY.set_function(lambda: sum(s.tenant.vocabulary is None for s in self._slots.values()))
+        self._cache: OrderedDict[str, _Cached] = OrderedDict()
+        metrics.WITHOUT_VOCABULARY.set_function(lambda: sum(s.tenant.vocabulary is None for s in self._cache.values()))
 
     def of(self, tenant: Tenant) -> asyncio.Task[Shield]:
         """A shield that knows at least what Redis knew when `tenant` was read. Callers share it: do not cancel it."""
-        slot = self._slots.get(tenant.name)
-        if slot is None:
-            slot = self._slots[tenant.name] = _Slot(tenant, asyncio.create_task(self._build(tenant, None)))
-        elif slot.tenant is not tenant or (slot.building.done() and slot.building.exception()):
-            slot.tenant, slot.building = tenant, asyncio.create_task(self._build(tenant, slot.building))
-        self._slots.move_to_end(tenant.name)
-        return slot.building
+        cached = self._cache.get(tenant.name)
+        if cached is None:
+            cached = self._cache[tenant.name] = _Cached(tenant, asyncio.create_task(self._build(tenant, None)))
+        elif cached.tenant is not tenant or (cached.building.done() and cached.building.exception()):
+            cached.tenant, cached.building = tenant, asyncio.create_task(self._build(tenant, cached.building))
+        self._cache.move_to_end(tenant.name)
+        return cached.building
 
     async def scrub(self, tenant: Tenant | Refusal, reason: str | None, change: Change | None = None) -> str | None:
         """`reason` without the people and terms that the tenant knows, or that `change` is about to tell it."""
@@ -65,29 +65,29 @@ class Shields:
         if previous:
             await asyncio.wait([previous])
             earlier = None if previous.exception() else previous.result()
-        slot = self._slots[tenant.name]
-        slot.known = known = await self._knowledge.catch_up(tenant, slot.known)
+        cached = self._cache[tenant.name]
+        cached.copy = copy = await self._lists.catch_up(tenant, cached.copy)
         if tenant.vocabulary is None:
             metrics.VOCABULARY_FALLBACKS.inc()
             log.warning("a vocabulary cannot be read", extra={"tenant": tenant.name})
         vocabulary = tenant.vocabulary or ()
-        phrases = len(vocabulary) + 2 * len(tenant.policy.hidden_terms)  # each has a possessive
+        phrases = len(vocabulary) + 2 * len(tenant.policy.hidden_terms)  # a term is also kept with "'s"
 
         def build() -> Shield:
-            if earlier and earlier.is_for(tenant.policy, vocabulary, known.directory):
+            if earlier and earlier.is_for(tenant.policy, vocabulary, copy.directory):
                 return earlier.refreshed()
-            return Shield(tenant.policy, tenant.mint, vocabulary, known.directory, known.identifiers, known.erased)
+            return Shield(tenant.policy, tenant.mint, vocabulary, copy.directory, copy.identifiers, copy.erased)
 
-        shield = build() if phrases < _QUICK_TO_BUILD else await asyncio.to_thread(build)
-        self._weigh(slot, len(known) + phrases + _ENTRIES_PER_TENANT)
+        shield = build() if phrases < _PHRASES_WORTH_A_THREAD else await asyncio.to_thread(build)
+        self._make_room(cached, len(copy) + phrases + _ENTRIES_PER_TENANT)
         return shield
 
-    def _weigh(self, slot: _Slot, weight: int) -> None:
-        self._room -= weight - slot.weight
-        slot.weight = weight
+    def _make_room(self, cached: _Cached, weight: int) -> None:
+        self._room -= weight - cached.weight
+        cached.weight = weight
         while self._room < 0:
-            idle = next((name for name, other in self._slots.items() if other.building.done()), None)
+            idle = next((name for name, other in self._cache.items() if other.building.done()), None)
             if idle is None:
                 break
-            self._room += self._slots.pop(idle).weight
+            self._room += self._cache.pop(idle).weight
             metrics.TENANT_EVICTIONS.inc()

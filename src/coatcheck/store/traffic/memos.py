@@ -1,4 +1,4 @@
-"""What a provider has issued, and later requests refer to: responses that it keeps, and signed thinking."""
+"""Memos: notes of what a provider issued and a later request may refer to, such as a response or signed thinking."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -10,25 +10,14 @@ from redis.asyncio import Redis
 
 from coatcheck.errors import Refusal
 from coatcheck.shield.keys import CannotOpen
-from coatcheck.store.redis.errors import reaching_redis
 from coatcheck.store.redis.names import key
-from coatcheck.store.redis.scripts import EVEN_WHEN_FULL, run_each
+from coatcheck.store.redis.scripts import Script
 from coatcheck.store.tenants.records import Tenant
 
 Handles = dict[str, str | None]
 Memo = tuple[Tenant, str]
 
-MEMO_BYTES = "memo-bytes"
-"""A tenant's hash from a day to the bytes of its memos that expire on that day, for its quota."""
-
-# The reply is paid for, and the mask stage has already checked that the tenant has room.
-_WRITE = f"""{EVEN_WHEN_FULL}
-local memo, sealed, seconds, tally = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-local replaced = redis.call('SET', memo, sealed, 'EX', seconds, 'GET')
-local day = math.floor((redis.call('TIME')[1] + seconds) / 86400)
-redis.call('HINCRBY', tally, day, #sealed - (replaced and #replaced or -100))
-redis.call('EXPIRE', tally, seconds)
-"""
+_WRITE = Script(__file__, "write_memo", KEY_BYTES=100)
 
 
 def unknown_conversation() -> Refusal:
@@ -45,8 +34,7 @@ class Memos:
         """The handles that each known memo's conversation held; None if the memo is another tenant's."""
         if not memos:
             return {}
-        with reaching_redis():
-            stored: Any = await self._redis.mget([_key(*memo) for memo in memos])
+        stored: Any = await self._redis.mget([_key(*memo) for memo in memos])
         found: dict[Memo, Handles | None] = {}
         for (tenant, name), sealed in zip(memos, stored, strict=True):
             if sealed:
@@ -59,8 +47,8 @@ class Memos:
         calls = []
         for (tenant, name), handles in memos:
             sealed = tenant.seal.seal(orjson.dumps({} if name.startswith("signed ") else handles), name)
-            calls.append((_key(tenant, name), sealed, self._seconds, key(tenant.name, MEMO_BYTES)))
-        await run_each(self._redis, _WRITE, calls)
+            calls.append((_key(tenant, name), sealed, self._seconds, key(tenant.name, "memo-bytes")))
+        await _WRITE.run_each(self._redis, calls)
 
 
 def _key(tenant: Tenant, name: str) -> str:

@@ -5,8 +5,6 @@ from collections.abc import Collection, Sequence
 
 from redis.asyncio import Redis
 
-from coatcheck.store.redis.errors import reaching_redis
-
 _KEY = "coatcheck:replayed"
 _KEPT_SECONDS = 90 * 86_400
 
@@ -16,12 +14,10 @@ class Replays:
         self._redis = redis
 
     async def among(self, marks: Sequence[str]) -> set[str]:
-        with reaching_redis():
-            times = await self._redis.zmscore(_KEY, list(marks))
+        times = await self._redis.zmscore(_KEY, list(marks))
         return {mark for mark, replayed in zip(marks, times, strict=True) if replayed}
 
     async def add(self, marks: Collection[str]) -> None:
         if marks:
-            with reaching_redis():
-                await self._redis.zadd(_KEY, dict.fromkeys(marks, time.time()))
-                await self._redis.zremrangebyscore(_KEY, 0, time.time() - _KEPT_SECONDS)
+            await self._redis.zadd(_KEY, dict.fromkeys(marks, time.time()))
+            await self._redis.zremrangebyscore(_KEY, 0, time.time() - _KEPT_SECONDS)
