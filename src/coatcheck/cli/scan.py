@@ -1,4 +1,4 @@
-"""`coatcheck scan`"""
+"""`coatcheck scan`: shows what would be masked in a text."""
 
 import os
 import re
@@ -10,7 +10,7 @@ import typer
 from coatcheck.cli.shared.inputs import AsJson, read_text
 from coatcheck.cli.shared.lazy import open_store
 from coatcheck.cli.shared.terminal import print_json, print_table, printable
-from coatcheck.detect.findings import Tier
+from coatcheck.detect.findings import Category, Tier
 
 if TYPE_CHECKING:
     from coatcheck.shield.shield import Shield
@@ -38,8 +38,8 @@ def scan(
 
     detector = _shield(tenant, tier).detector if tenant else Detector(tier or Tier.IDENTITIES_AND_VALUES)
     rows = [
-        (start, end, category, None if category == "Secret" else text[start:end])
-        for start, end, category, _ in detector.find(text)
+        (*found.span, found.category, None if found.category is Category.SECRET else text[found.start : found.end])
+        for found in detector.find(text)
     ]
     headings = ("start", "end", "category", "text")
     if as_json:

@@ -1,7 +1,8 @@
-"""Where all finders' results meet."""
+"""Merges overlapping findings, and keeps findings apart from what is masked already."""
 
 import re
 from collections.abc import Iterator
+from operator import attrgetter
 
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.text.normalizing import BLANK
@@ -15,53 +16,53 @@ def merge(findings: list[Finding]) -> list[Finding]:
         return findings
     merged: list[Finding] = []
     end = -1
-    for finding in sorted(findings, key=lambda finding: finding.start):
+    for finding in sorted(findings, key=attrgetter("start")):
         if finding.start >= end:
             merged.append(leader := finding)
             end = finding.end
         elif finding != leader:
-            if finding.person_id and leader.person_id not in (None, finding.person_id) and finding[:2] == leader[:2]:
+            if finding.person_id and leader.person_id not in (None, finding.person_id) and finding.span == leader.span:
                 leader = finding = finding._replace(person_id=None)  # it could be either person
             leader = max(leader, finding, key=_rank)
             start, end = merged[-1].start, max(end, finding.end)
-            # More than a person's own name must not be restored as that name.
-            person_id = leader.person_id if (start, end) == leader[:2] else None
-            merged[-1] = Finding(start, end, leader.category, person_id)
+            # A person's handle is restored as their name, so a span that holds more must not get it.
+            person_id = leader.person_id if (start, end) == leader.span else None
+            merged[-1] = leader._replace(start=start, end=end, person_id=person_id)
     return merged
 
 
 def _rank(finding: Finding) -> tuple[bool, int, bool, int]:
-    """A secret always wins: anything else would be stored and restored."""
-    start, end, category, person_id = finding
-    return category is Category.SECRET, end - start, person_id is not None, category.precedence
+    """The highest names the merged finding. A secret always wins, as any other value is stored and restored."""
+    is_secret = finding.category is Category.SECRET
+    return is_secret, finding.end - finding.start, finding.person_id is not None, finding.category.precedence
 
 
 def around_handles(text: str, findings: list[Finding]) -> Iterator[Finding]:
-    """Cuts the blanked handles out of the findings in a plain text."""
+    """The findings in a normalized text, each split where a handle stands inside it."""
     for finding in findings:
-        start, end, category, _ = finding
+        start, end = finding.start, finding.end
         if text.find(BLANK, start, end) < 0:
             yield finding
             continue
         for piece in text[start:end].split(BLANK):
             if any(map(str.isalnum, piece)):
-                yield Finding(start, start + len(piece), category)
+                yield Finding(start, start + len(piece), finding.category)
             start += len(piece) + 1
 
 
-def crowded(text: str, findings: list[Finding]) -> bool:
+def is_crowded(text: str, findings: list[Finding]) -> bool:
     """Whether a value stands so close to other letters or digits that it may have hidden a second one."""
     return any(
-        category is not Category.PERSON
-        and (_CROWDED.match(text, end) or _CROWDED.match(text[max(0, start - 3) : start][::-1]))
-        for start, end, category, _ in findings
+        found.category is not Category.PERSON
+        and (_CROWDED.match(text, found.end) or _CROWDED.match(text[max(0, found.start - 3) : found.start][::-1]))
+        for found in findings
     )
 
 
 def blanked(text: str, findings: list[Finding]) -> str:
-    """The text as if these sorted findings were handles, at the same offsets."""
+    """The text with each character of these sorted findings replaced by `BLANK`, so that offsets stay the same."""
     pieces, done = [], 0
-    for start, end, _, _ in findings:
-        pieces.append(text[done:start] + BLANK * (end - start))
-        done = end
+    for found in findings:
+        pieces.append(text[done : found.start] + BLANK * (found.end - found.start))
+        done = found.end
     return "".join(pieces) + text[done:]

@@ -1,31 +1,32 @@
-"""Every rule. Their cues are compiled once and together, so no request ever waits for a set of its own."""
+"""Lists all rules. Their cues are compiled once, for all tiers, so that no request waits for a compilation."""
 
 from functools import cache
+from types import ModuleType
 
 from coatcheck.detect.findings import Category
-from coatcheck.detect.rules import RuleSet
-from coatcheck.detect.secrets import keys, passwords
+from coatcheck.detect.rules import RULES_BY_MODULE, Rule, RuleSet
+from coatcheck.detect.secrets import commands, keys, passwords
 from coatcheck.detect.structure.tables import columns_of
 from coatcheck.detect.tenant import namesakes
-from coatcheck.detect.values import banking, national_ids, network, numbers
+from coatcheck.detect.values import check_digits, network, numbers
 from coatcheck.detect.values.number_labels import DIGITS
 
-_SECRETS = (*passwords.RULES, *keys.RULES, columns_of(Category.SECRET))
-_VALUES = (*network.RULES, *banking.RULES, *national_ids.RULES, *numbers.RULES, columns_of(*DIGITS))
-_NAMES = (*namesakes.RULES, columns_of(Category.PERSON))
+
+def _rules_in(*modules: ModuleType) -> list[Rule]:
+    return [rule for module in modules for rule in RULES_BY_MODULE[module.__name__]]
+
+
+# The order matters: where two findings tie in `merge`, the earlier rule names the category.
+_SECRETS = (*_rules_in(passwords, keys, commands), columns_of(Category.SECRET))
+_VALUES = (*_rules_in(network, check_digits, numbers), columns_of(*DIGITS))
+_RULES = (*_SECRETS, *_VALUES, *_rules_in(namesakes), columns_of(Category.PERSON))
 
 
 @cache
-def rules_for(values: bool, names: bool) -> RuleSet:
-    """Secrets are always among them."""
-    return _all().only({*_SECRETS, *(_VALUES if values else ()), *(_NAMES if names else ())})
+def rules_for(categories: frozenset[Category], only: Rule | None = None) -> RuleSet:
+    return _compiled().only(categories, [only] if only else _RULES)
 
 
 @cache
-def address_rule() -> RuleSet:
-    return _all().only({network.email})
-
-
-@cache
-def _all() -> RuleSet:
-    return RuleSet([*_SECRETS, *_VALUES, *_NAMES])
+def _compiled() -> RuleSet:
+    return RuleSet(_RULES)

@@ -57,7 +57,7 @@ _, _ORDINARY, _FAMILY_OR_ORDINARY, _, _UNKNOWN, _FAMILY, _ = Kind
 
 def _before_a_word(cue: str) -> Callable[[Reader], Rule]:
     """The cue takes in the first letter of the word, so it fires once, and only where a name can start."""
-    return rule(f"(?:{cue})[a-z?\\xc0-\\xff]")
+    return rule(f"(?:{cue})[a-z?\\xc0-\\xff]", Category.PERSON)
 
 
 @_before_a_word(rf"\b{_HONORIFIC}(?:\. ?| ) ?(?:{_DEGREE})*")
@@ -103,7 +103,7 @@ def after_role(text: str, start: int, end: int, local: TenantHints) -> list[Find
     return found
 
 
-@rule(r"<(?:mailto:)?[a-z0-9.+-]{1,64}@")
+@rule(r"<(?:mailto:)?[a-z0-9.+-]{1,64}@", Category.PERSON)
 def before_address(text: str, start: int, _end: int, local: TenantHints) -> list[Finding]:
     """A mail's display name, read backwards: `"Quistorp, Zorvath (Sales)" <zq@…`."""
     reach = max(0, start - 120)

@@ -1,7 +1,6 @@
 """What a written name looks like: its letters, its words, and what may stand between them."""
 
 import re
-from functools import partial
 from string import ascii_uppercase
 
 from coatcheck.detect.findings import Category, Finding
@@ -40,9 +39,6 @@ JOINS = frozenset(
 # Only cased letters: scripts without case often put no space before an address, or before a mention.
 _REST_OF_ADDRESS = re.compile(rf"[{UPPER}{LOWER}0-9_.+-]{{0,64}}@[{UPPER}{LOWER}0-9]")
 _END_OF_MAILBOX = re.compile(f"[{UPPER}{LOWER}0-9]@")
-# Both spare the scan a call for each name.
-_PERSON = Category.PERSON
-_finding = partial(tuple.__new__, Finding)
 
 
 def is_in_address(text: str, start: int, end: int) -> bool:
@@ -53,6 +49,6 @@ def is_in_address(text: str, start: int, end: int) -> bool:
 
 def add_name(found: list[Finding], text: str, start: int, end: int) -> None:
     """Neighbouring words are one name, whichever rule took them."""
-    if found and found[-1][1] + 1 == start and text[start - 1] == " ":
+    if found and found[-1].end + 1 == start and text[start - 1] == " ":
         start = found.pop().start
-    found.append(_finding((start, end, _PERSON, None)))
+    found.append(Finding(start, end, Category.PERSON))

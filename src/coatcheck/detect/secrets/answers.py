@@ -39,7 +39,7 @@ def is_secret_answer(question: str, answer: str) -> bool:
         return False
     if not _LABEL.search(asked := skeleton(question[-160:])):
         return False
-    words = [answer[start:end] for start, end, _, _ in secrets_in(answer)]
+    words = [answer[found.start : found.end] for found in secrets_in(answer)]
     if any(map(looks_like_password, words)) and _PASSWORD.search(asked):
         return True
     fits = any(map(looks_random, words)) or (words and _OF_DIGITS.search(asked))

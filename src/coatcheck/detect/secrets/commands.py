@@ -1,10 +1,10 @@
 """Passwords that their place in a command line or a statement gives away."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.rules import Rule, TenantHints, rule
+from coatcheck.detect.rules import TenantHints, rule
 from coatcheck.detect.secrets.labels import is_stand_in
 
 _ARGUMENT = re.compile(r""""([^"\n]{1,512})"|'([^'\n]{1,512})'|([^\s"']{1,512})""")
@@ -39,26 +39,26 @@ def argument_at(text: str, position: int) -> Iterator[Finding]:
         yield Finding(*argument.span(argument.lastindex or 0), Category.SECRET)
 
 
-def _rule_for(command: str, lead_up: str) -> Rule:
-    def read(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
-        if before := re.compile(lead_up).match(text, end):
-            yield from argument_at(text, before.end())
+def _add_command_rule(command: str, lead_up: str) -> None:
+    @rule(rf"\b(?:{command})\b", Category.SECRET)
+    def read(text: str, _start: int, end: int, _: TenantHints) -> Iterable[Finding]:
+        before = re.compile(lead_up).match(text, end)
+        return argument_at(text, before.end()) if before else ()
 
-    return Rule(rf"\b(?:{command})\b", read)
+
+for _command, _lead_up in _LEAD_UP.items():
+    _add_command_rule(_command, _lead_up)
 
 
-@rule(r"\bsqlplus\b|jdbc:oracle:(?:thin|oci):")
+@rule(r"\bsqlplus\b|jdbc:oracle:(?:thin|oci):", Category.SECRET)
 def oracle_login(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if (login := _ORACLE_PASSWORD.match(text, end)) and not is_stand_in(login[1]):
         yield Finding(*login.span(1), Category.SECRET)
 
 
-@rule(r"\| ?(?:(?:sudo )?chpasswd|sudo (?-i:-S)|passwd --stdin|docker login)")
+@rule(r"\| ?(?:(?:sudo )?chpasswd|sudo (?-i:-S)|passwd --stdin|docker login)", Category.SECRET)
 def piped_password(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     echoed = _ECHOED.search(text, max(0, start - 200), start)
     if echoed and not is_stand_in(echoed[1]):
         account = echoed[1].find(":") + 1 if text.endswith("chpasswd", 0, end) else 0
         yield Finding(echoed.start(1) + account, echoed.end(1), Category.SECRET)
-
-
-RULES = (*(_rule_for(command, lead_up) for command, lead_up in _LEAD_UP.items()), oracle_login, piped_password)

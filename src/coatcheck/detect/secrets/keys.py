@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.rules import TenantHints, any_of, rule
-from coatcheck.detect.secrets import commands
 from coatcheck.detect.secrets.commands import argument_at
 from coatcheck.detect.secrets.labels import is_stand_in
 
@@ -33,7 +32,7 @@ _REST_OF_HEADER = re.compile(r"(?:=\"[^\r\n\"]{0,512}\"|[^\r\n\"']){1,8192}+")
 _LONGEST = 16_384
 
 
-@rule(rf"(?-i)\b{_VENDOR_PREFIX}[A-Za-z0-9-]{{16}}")
+@rule(rf"(?-i)\b{_VENDOR_PREFIX}[A-Za-z0-9-]{{16}}", Category.SECRET)
 def vendor_key(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
     if (token := _TOKEN.match(text, start)) and (token.end() - start > 200 or _RANDOM.search(token[0], 3)):
         yield Finding(*token.span(), Category.SECRET)
@@ -41,19 +40,20 @@ def vendor_key(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Fin
 
 @rule(
     r"(?-i)\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}|SK[0-9a-f]{32}|key-[0-9a-f]{32}|\d{8,10}:AA[\w-]{33})\b"
-    r"|\b\d{6}(?:-\d{6}){7}\b"  # BitLocker
+    r"|\b\d{6}(?:-\d{6}){7}\b",  # BitLocker
+    Category.SECRET,
 )
 def fixed_key(_text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     yield Finding(start, end, Category.SECRET)
 
 
-@rule(r"\$(?:[156y]|2[aby]|apr1|argon2(?:id?|d))\$")
+@rule(r"\$(?:[156y]|2[aby]|apr1|argon2(?:id?|d))\$", Category.SECRET)
 def password_hash(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
     if hashed := _HASH.match(text, start):
         yield Finding(start, start + len(hashed[0].rstrip(".,")), Category.SECRET)
 
 
-@rule(r"""(?:key|key-data|signature|[?&]code)["']? ?[:=] ?["']?[a-z0-9+/:~.-]{16}""")
+@rule(r"""(?:key|key-data|signature|[?&]code)["']? ?[:=] ?["']?[a-z0-9+/:~.-]{16}""", Category.SECRET)
 def weakly_labelled(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     """Most things called a key are no secret, so here the value must look like one."""
     if text[max(0, start - 12) : start].lower().rstrip("_- ").endswith(_NOT_SECRET_KEYS):
@@ -64,12 +64,12 @@ def weakly_labelled(text: str, start: int, end: int, _: TenantHints) -> Iterator
             yield Finding(token.start(), token.start() + len(value), Category.SECRET)
 
 
-@rule(r"hooks\.slack\.com/services/|discord\.com/api/webhooks/|webhook\.office\.com/webhookb2/")
+@rule(r"hooks\.slack\.com/services/|discord\.com/api/webhooks/|webhook\.office\.com/webhookb2/", Category.SECRET)
 def webhook(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     return argument_at(text, end)
 
 
-@rule(r"-{4,5} ?BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}")
+@rule(r"-{4,5} ?BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}", Category.SECRET)
 def private_key(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     """Also one that was cut off before its last line."""
     for part in (_KEY_LINES, _KEY_END):
@@ -78,13 +78,13 @@ def private_key(text: str, start: int, end: int, _: TenantHints) -> Iterator[Fin
     yield Finding(start, end, Category.SECRET)
 
 
-@rule(r"://[^\s/:]*:")
+@rule(r"://[^\s/:]*:", Category.SECRET)
 def url_password(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if (password := _URL_PASSWORD.match(text, end)) and not is_stand_in(password[1]):
         yield Finding(*password.span(1), Category.SECRET)
 
 
-@rule(r"://[a-z0-9-]{20,}@")
+@rule(r"://[a-z0-9-]{20,}@", Category.SECRET)
 def url_token(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if _RANDOM.search(text, start, end):
         yield Finding(start + len("://"), end - 1, Category.SECRET)
@@ -92,7 +92,8 @@ def url_token(text: str, start: int, end: int, _: TenantHints) -> Iterator[Findi
 
 @rule(
     r"""\bbearer +|authorization(?:["']? ?[:=] ?["']?|["'], ?["'])"""
-    r"(?:(?:basic|bearer|token|negotiate|ntlm|api-?key) +)?"
+    r"(?:(?:basic|bearer|token|negotiate|ntlm|api-?key) +)?",
+    Category.SECRET,
 )
 def authorization(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     token = _TOKEN.match(text, end, end + _LONGEST)
@@ -103,13 +104,13 @@ def authorization(text: str, start: int, end: int, _: TenantHints) -> Iterator[F
         yield Finding(*token.span(), Category.SECRET)
 
 
-@rule(r"\bcookie: ?[\w.-]+=|authorization: digest ")
+@rule(r"\bcookie: ?[\w.-]+=|authorization: digest ", Category.SECRET)
 def rest_of_header(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if values := _REST_OF_HEADER.match(text, end):
         yield Finding(*values.span(), Category.SECRET)
 
 
-@rule(r"\b\d{3}(?:-\d\d-| \d\d )\d{4}\b")
+@rule(r"\b\d{3}(?:-\d\d-| \d\d )\d{4}\b", Category.SECRET)
 def ssn(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     # The shape alone decides: a mistyped or not yet issued number is still someone's secret.
     joint = text[start + 3]
@@ -117,9 +118,3 @@ def ssn(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     is_part = (before[-1:] == joint and before[0].isdigit()) or (after[:1] == joint and after[1:].isdigit())
     if not is_part:
         yield Finding(start, end, Category.SECRET)
-
-
-RULES = (
-    vendor_key, fixed_key, password_hash, weakly_labelled, webhook, private_key, url_password, url_token,
-    authorization, rest_of_header, ssn, *commands.RULES,
-)  # fmt: skip

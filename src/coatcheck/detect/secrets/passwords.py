@@ -50,19 +50,19 @@ _REACH = 10
 _LONGEST_LIST = 16
 
 
-@rule(rf"{PASSWORD}{LABEL_SUFFIX}\b")
+@rule(rf"{PASSWORD}{LABEL_SUFFIX}\b", Category.SECRET)
 def password(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     is_directory = text.startswith("PWD=/", start) and text[start - 1 : start] != "_"
     if not is_directory and not text.endswith(("alabra ", "alabras "), 0, start):
         yield from _secrets_near(text, start, end, may_be_word=True)
 
 
-@rule(rf"{KEY}{LABEL_SUFFIX}\b")
+@rule(rf"{KEY}{LABEL_SUFFIX}\b", Category.SECRET)
 def key(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     return _secrets_near(text, start, end, may_be_word=False)
 
 
-@rule(rf"{CODE}(?:\b|\d)")
+@rule(rf"{CODE}(?:\b|\d)", Category.SECRET)
 def code(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if text[end - 1].isdigit() and text[end : end + 1].isdigit():
         end -= 1
@@ -79,25 +79,25 @@ def code(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
             yield Finding(*digits.span("code"), Category.SECRET)
 
 
-@rule(r"\b(?:the|my|your|der|mein|el|mi) (?:code|codigo) (?:is|was|ist|lautet|es):? \d{6}\b")
+@rule(r"\b(?:the|my|your|der|mein|el|mi) (?:code|codigo) (?:is|was|ist|lautet|es):? \d{6}\b", Category.SECRET)
 def one_time_code(_text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     yield Finding(end - 6, end, Category.SECRET)
 
 
-@rule(r"(?:pass|seed|recovery)[ -]?phrase ?[:=] *[a-z]")
+@rule(r"(?:pass|seed|recovery)[ -]?phrase ?[:=] *[a-z]", Category.SECRET)
 def phrase(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     """It may well be a sentence, so it runs to the end of its line."""
     if (words := _PHRASE.match(text, end - 1)) and not any(map(describes, words[0].split()[:2])):
         yield Finding(*words.span(), Category.SECRET)
 
 
-@rule(rf"{SSN}\b")
+@rule(rf"{SSN}\b", Category.SECRET)
 def labelled_ssn(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if (number := _SSN_AFTER.match(text, end)) and (len(number[1]) >= 9 or _LINK.search(text[end : number.start(1)])):
         yield Finding(*number.span(1), Category.SECRET)
 
 
-@rule(r"\b(?:log-?in|anmeldung|acceso)[: ]")
+@rule(r"\b(?:log-?in|anmeldung|acceso)[: ]", Category.SECRET)
 def login(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     """`login with admin / …`"""
     if (account := _ACCOUNT_AND_SLASH.match(text, end - 1)) and (value := value_at(text, account.end())):
@@ -204,6 +204,3 @@ def _may_be_chosen(text: str, start: int, end: int) -> bool:
     if text.endswith(" to ", 0, start) and not _CHANGED.search(text, max(0, start - 60), start):
         return False
     return is_last(text, end) or text.startswith(_NEXT_CLAUSE, end)
-
-
-RULES = (password, key, code, one_time_code, phrase, labelled_ssn, login)

@@ -34,7 +34,7 @@ def columns_of(*categories: Category) -> Rule:
                     cell, offset = cells[column]
                     yield from read_as(kind, cell, row_start + offset)
 
-    return Rule(f"{_CUE}|{_HTML_CUE}", read)
+    return Rule(f"{_CUE}|{_HTML_CUE}", read, categories)
 
 
 def _kind(heading: str) -> Category | None:

@@ -48,7 +48,7 @@ def _opens_with_a_given_name(kinds: list[Kind]) -> bool:
 def _namesakes(text: str, cue: int, names: list[Finding], vocabulary: Vocabulary, test: _Test) -> list[Finding]:
     """Of the `names` that a cue would give without a vocabulary, those that hold a phrase and pass the test."""
     found = []
-    for start, end, *_ in names:
+    for start, end in (name.span for name in names):
         words = _WORD.finditer(text, start, end)
         at, phrase = next(((w.start(), p) for w in words if (p := vocabulary.phrase_at(text, w.start()))), (0, ""))
         # In "Dr Pepper", the cue is part of the phrase.
@@ -59,7 +59,10 @@ def _namesakes(text: str, cue: int, names: list[Finding], vocabulary: Vocabulary
     return found
 
 
-def _despite_vocabulary(cue_rule: Rule, test: _Test) -> Rule:
+def _despite_vocabulary(cue_rule: Rule, test: _Test) -> None:
+    """Adds a rule that finds what `cue_rule` does, and also the tenant's phrases that pass the test."""
+
+    @rule(cue_rule.cue, Category.PERSON)
     def read(text: str, start: int, end: int, local: TenantHints) -> list[Finding]:
         found = list(cue_rule.read(text, start, end, local))
         if not local.vocabulary or _THING_BEFORE.search(text, max(0, start - 16), start):
@@ -69,10 +72,17 @@ def _despite_vocabulary(cue_rule: Rule, test: _Test) -> Rule:
         names = list(cue_rule.read(text, start, end, _NO_TENANT))
         return _namesakes(text, start, names, local.vocabulary, _looks_like_a_name if is_weaker else test) + found
 
-    return cue_rule._replace(read=read)
+
+_despite_vocabulary(cues.after_honorific, _whatever_it_is)
+_despite_vocabulary(cues.after_relation, _looks_like_a_name)
+_despite_vocabulary(cues.after_greeting, _looks_like_a_name)
+_despite_vocabulary(cues.after_sign_off, _looks_like_a_name)
+_despite_vocabulary(cues.after_name_label, _whatever_it_is)
+_despite_vocabulary(cues.after_role, _opens_with_a_given_name)
+_despite_vocabulary(cues.before_address, _opens_with_a_given_name)
 
 
-@rule(rf"""{_PERSON_LABEL}["'*]* ?[:=][ \t"'*]*[a-z?\xc0-\xff]""")
+@rule(rf"""{_PERSON_LABEL}["'*]* ?[:=][ \t"'*]*[a-z?\xc0-\xff]""", Category.PERSON)
 def after_person_label(text: str, start: int, end: int, local: TenantHints) -> list[Finding]:
     return _labelled(text, start, end - 1, local.vocabulary)
 
@@ -90,16 +100,3 @@ def _labelled(text: str, cue: int, position: int, vocabulary: Vocabulary) -> lis
 @lru_cache(maxsize=4096)
 def _names_a_person(key: str) -> bool:
     return bool(_is_person_key(skeleton(words_of(key)).lower()))
-
-
-RULES = (
-    _despite_vocabulary(cues.after_honorific, _whatever_it_is),
-    _despite_vocabulary(cues.after_relation, _looks_like_a_name),
-    _despite_vocabulary(cues.after_greeting, _looks_like_a_name),
-    _despite_vocabulary(cues.after_sign_off, _looks_like_a_name),
-    _despite_vocabulary(cues.after_name_label, _whatever_it_is),
-    _despite_vocabulary(cues.after_role, _opens_with_a_given_name),
-    _despite_vocabulary(cues.before_address, _opens_with_a_given_name),
-    after_person_label,
-)
-"""The rules of `name_cues`, each with what it takes to overrule the vocabulary."""

@@ -3,20 +3,23 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from coatcheck.detect.categories import Source
 from coatcheck.detect.findings import Category, Finding, Tier
 from coatcheck.detect.merge import merge
 from coatcheck.detect.names.lexicon import Kind, kind_of
-from coatcheck.detect.rulebook import address_rule
+from coatcheck.detect.rulebook import rules_for
 from coatcheck.detect.rules import TenantHints
 from coatcheck.detect.tenant.directory import Directory
 from coatcheck.detect.tenant.directory_accounts import find_accounts
 from coatcheck.detect.tenant.directory_names import NameSearch, may_hold_names
 from coatcheck.detect.tenant.terms import ErasedTerms, Terms
 from coatcheck.detect.text.words import Words
+from coatcheck.detect.values.network import email
 
 _SEEMING_ESCAPE = re.compile(r"\\[nrt]\w")
+_start, _span = attrgetter("start"), attrgetter("start", "end")
 
 
 class TenantSearch:
@@ -28,7 +31,7 @@ class TenantSearch:
         self, tier: Tier, local: TenantHints, directory: Directory | None, terms: Sequence[Terms | ErasedTerms]
     ) -> None:
         self._tier, self._local, self._directory = tier, local, directory
-        self._terms = tuple(terms) if tier.masks(Category.TERM) else ()
+        self._terms = tuple(each for each in terms if tier.masks(each.category))
 
     def complete(self, text: str, found: list[Finding], label: str, names: bool) -> list[Finding]:
         """What the rules `found` in a plain text, with what only the tenant's knowledge finds. Not yet merged."""
@@ -66,26 +69,28 @@ class TenantSearch:
             return []
         if self._tier.masks(Category.EMAIL) and found:
             return merge([finding for finding in found if finding.category is Category.EMAIL])
-        return merge(address_rule().find(text, self._local))
+        return merge(rules_for(frozenset(email.categories), only=email).find(text, self._local))
 
 
 def _without_twins(text: str, people: list[Finding], accounts: list[Finding]) -> list[Finding]:
     """Where "ilka.brandvold" is a username, it is not also a name. But a lone "Thomas" is a name first."""
-    usernames = {account[:2] for account in accounts}
+    usernames = {account.span for account in accounts}
     return [
-        one for one in people if one[:2] not in usernames or (not one.person_id and text[one.start : one.end].isalpha())
+        one
+        for one in people
+        if one.span not in usernames or (not one.person_id and text[one.start : one.end].isalpha())
     ]
 
 
 def _split_runs(text: str, found: list[Finding], people: list[Finding]) -> list[Finding]:
     """Cuts directory names out of longer names by shape, where what is left cannot belong to them."""
-    owned = sorted(person for person in people if person.person_id) if found else []
+    owned = sorted((person for person in people if person.person_id), key=_span) if found else []
     if not owned:
         return found
     findings: list[Finding] = []
     for finding in found:
         if finding.category is Category.PERSON:
-            inside = owned[bisect_left(owned, (finding.start,)) : bisect_left(owned, (finding.end,))]
+            inside = owned[bisect_left(owned, finding.start, key=_start) : bisect_left(owned, finding.end, key=_start)]
             if inside and (rest := _rest_of_run(text, finding, inside)) is not None:
                 findings += rest
                 continue

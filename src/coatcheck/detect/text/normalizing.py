@@ -100,8 +100,8 @@ class NormalizedText:
     def locate(self, findings: list[Finding]) -> list[Finding]:
         for moves in reversed(self._steps):
             findings = [
-                Finding(_origin(moves, start)[0], _origin(moves, end - 1)[1], category, person_id)
-                for start, end, category, person_id in findings
+                found._replace(start=_origin(moves, found.start)[0], end=_origin(moves, found.end - 1)[1])
+                for found in findings
             ]
         return findings
 

@@ -36,7 +36,7 @@ MAC_LABEL = r"\b(?:mac|bssid|hwaddr)(?:[ -]?(?:address|addr|adresse))?"
 _LOOSE_MAC = re.compile(r"\W{1,4}(?:(?:is|ist|lautet|es):? )?([0-9A-Fa-f]{2}(?:[ .-]?[0-9A-Fa-f]{2}){5})\b")
 
 
-@rule(rf"@| @ |{_SPELLED_AT}")
+@rule(rf"@| @ |{_SPELLED_AT}", Category.EMAIL)
 def email(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if not (domain := (_DOMAIN if text[start:end].strip() == "@" else _SPELLED_DOMAIN).match(text, end)):
         return
@@ -48,13 +48,13 @@ def email(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
         yield Finding(start - length, domain.end(), Category.EMAIL)
 
 
-@rule(r" dot (?:com|org|net|edu|gov|io|uk|de|es)\b")
+@rule(r" dot (?:com|org|net|edu|gov|io|uk|de|es)\b", Category.EMAIL)
 def spoken_email(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if address := _SPOKEN.search(text, max(0, end - 128), end):
         yield Finding(*address.span(), Category.EMAIL)
 
 
-@rule(r"\d+(?:(?:\.|\[\.\])\d+){3,}")
+@rule(r"\d+(?:(?:\.|\[\.\])\d+){3,}", Category.IP)
 def ipv4(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     parts = text[start:end].replace("[.]", ".").split(".", 5)
     if len(parts) == 5 and (len(parts[4]) > 3 or min(len(parts[0]), len(parts[4])) > 1):
@@ -65,7 +65,7 @@ def ipv4(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
         yield Finding(start, end, Category.IP)
 
 
-@rule(r"[0-9a-f]::|::[0-9a-f]|:(?:[0-9a-f]{1,4}:){6}")
+@rule(r"[0-9a-f]::|::[0-9a-f]|:(?:[0-9a-f]{1,4}:){6}", Category.IP)
 def ipv6(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
     before = text[max(0, start - _LONGEST_IPV6) : start]
     start -= len(before) - len(before.rstrip(_HEX_AND_COLONS))
@@ -87,7 +87,7 @@ def ipv6(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
             return
 
 
-@rule(r"\b(?:[0-9a-f]{1,2}(?::[0-9a-f]{1,2}){5}|[0-9a-f]{2}(?:-[0-9a-f]{2}){5})\b")
+@rule(r"\b(?:[0-9a-f]{1,2}(?::[0-9a-f]{1,2}){5}|[0-9a-f]{2}(?:-[0-9a-f]{2}){5})\b", Category.MAC)
 def mac(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     """Six pairs or eight. More of them are a fingerprint."""
     more = _MORE_PAIRS.match(text, end)
@@ -100,12 +100,12 @@ def mac(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
         yield Finding(start, more.end(), Category.MAC)
 
 
-@rule(r"\b[0-9a-f]{4}\.[0-9a-f]{4}\.[0-9a-f]{4}\b")
+@rule(r"\b[0-9a-f]{4}\.[0-9a-f]{4}\.[0-9a-f]{4}\b", Category.MAC)
 def dotted_mac(_text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     yield Finding(start, end, Category.MAC)
 
 
-@rule(rf"{MAC_LABEL}\b")
+@rule(rf"{MAC_LABEL}\b", Category.MAC)
 def labelled_mac(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if address := _LOOSE_MAC.match(text, end):
         yield Finding(*address.span(1), Category.MAC)
@@ -121,6 +121,3 @@ def _is_ipv6(candidate: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-RULES = (email, spoken_email, ipv4, ipv6, mac, dotted_mac, labelled_mac)

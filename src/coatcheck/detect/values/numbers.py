@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.rules import TenantHints, rule
-from coatcheck.detect.values import national_ids, phone_plans
+from coatcheck.detect.values import check_digits, phone_plans
 from coatcheck.detect.values.number_labels import DIGITS, is_part_of_identifier, label_before
 
 _MORE_DIGITS = r"(?:[ ./()-]{0,3}\d)"
@@ -22,7 +22,7 @@ _TRUNK = re.compile(r"(?<![\w-])(?:00|\+)?1[ .-]\Z")
 _LONGEST = 64
 
 
-@rule(rf"\+ ?\(?[1-9]{_MORE_DIGITS}{{6,}}")
+@rule(rf"\+ ?\(?[1-9]{_MORE_DIGITS}{{6,}}", Category.PHONE)
 def international_phone(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if end - start > 16 and (date := _DATE_AFTER.search(text, start + 8, min(end, start + _LONGEST))):
         end = date.start()
@@ -38,7 +38,7 @@ def international_phone(text: str, start: int, end: int, _: TenantHints) -> Iter
     yield Finding(*_with_trimmings(text, start, end), Category.PHONE)
 
 
-@rule(rf"(?:\(\d{{3}}\) ?\d{{3}}[ .-]|\b[2-9]\d\d(?:-\d{{3}}-|\.\d{{3}}\.))\d{{4}}{_END}")
+@rule(rf"(?:\(\d{{3}}\) ?\d{{3}}[ .-]|\b[2-9]\d\d(?:-\d{{3}}-|\.\d{{3}}\.))\d{{4}}{_END}", Category.PHONE)
 def north_american_phone(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if trunk := _TRUNK.search(text, max(0, start - 4), start):
         start = trunk.start()
@@ -48,7 +48,7 @@ def north_american_phone(text: str, start: int, end: int, _: TenantHints) -> Ite
         yield Finding(start, end, Category.PHONE)
 
 
-@rule(rf"\d{_MORE_DIGITS}{{5,}}{_END}", is_fallback=True)
+@rule(rf"\d{_MORE_DIGITS}{{5,}}{_END}", *DIGITS, is_fallback=True)
 def long_number(text: str, start: int, end: int, local: TenantHints) -> Iterator[Finding]:
     if end - start > _LONGEST or text[start - 1 : start] == "+":
         return
@@ -61,7 +61,7 @@ def long_number(text: str, start: int, end: int, local: TenantHints) -> Iterator
     written = text[start:end]
     digits = written.translate(_SEPARATORS)
     label = label_before(text, start)
-    if label is Category.NATIONAL_ID and national_ids.has_check_digit(digits):
+    if label is Category.NATIONAL_ID and check_digits.is_national_id(digits):
         yield Finding(start, end, label)
     elif label and label is not Category.NATIONAL_ID and _may_be(label, written, digits):
         yield Finding(start, trimmed_end, label)
@@ -88,6 +88,3 @@ def _with_trimmings(text: str, start: int, end: int) -> tuple[int, int]:
         start -= 1
     extension = _EXTENSION.match(text, end)
     return start, extension.end() if extension else end
-
-
-RULES = (international_phone, north_american_phone, long_number)
