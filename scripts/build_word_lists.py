@@ -16,7 +16,7 @@ from name_model.sources import LANGUAGES, Lists, Vectors, frequency, is_capitali
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Ridge
 
-from coatcheck.detect.names.lexicon import NO_CHANCE, SHORTEST_NOUN, Kind, spelling_of
+from coatcheck.detect.names.lexicon import NO_CHANCE, SHORTEST_NOUN, Kind, spelling_features
 
 SORT_NAMES = ("given", "family", "place", "brand", "word")
 MOST_WORDS = 290_000
@@ -107,7 +107,7 @@ def noun_endings(words, odds, names):
 
 def spelling_weights(words, odds):
     """Learns from the rarest words how to guess the odds of words that are rarer still."""
-    counter = CountVectorizer(analyzer=spelling_of, min_df=15)
+    counter = CountVectorizer(analyzer=spelling_features, min_df=15)
     model = Ridge(alpha=10, fit_intercept=False, solver="sparse_cg").fit(counter.fit_transform(words), odds)
     return dict(zip(counter.get_feature_names_out(), model.coef_.round(1), strict=True))
 

@@ -222,9 +222,13 @@ def test_a_shortened_name_that_is_also_anothers_has_no_owner(directory, found):
 def test_spread_keeps_ids_and_gives_none_to_a_part(directory):
     detector = Detector(Tier.IDENTITIES, directory=directory)
     texts = ["Will Long, Ilka Brandvold", "Ｉlka Brandvold", "ask Long"]
-    echoes = Repeats([("Will Long", Category.PERSON), ("Ilka Brandvold", Category.PERSON)])
-    spread = [detector.with_echoes(text, detector.find(text), echoes) for text in texts]
-    assert [[finding.person_id for finding in findings] for findings in spread] == [["will", "ilka"], ["ilka"], [None]]
+    repeats = Repeats([("Will Long", Category.PERSON), ("Ilka Brandvold", Category.PERSON)])
+    propagated = [detector.with_echoes(text, detector.find(text), repeats) for text in texts]
+    assert [[finding.person_id for finding in findings] for findings in propagated] == [
+        ["will", "ilka"],
+        ["ilka"],
+        [None],
+    ]
 
 
 def invented(pick, count):

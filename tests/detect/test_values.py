@@ -7,7 +7,7 @@ import pytest
 
 from coatcheck.detect.detector import Detector
 from coatcheck.detect.findings import Category, Tier
-from coatcheck.detect.text.windowed_search import STRETCH, matches, split
+from coatcheck.detect.text.windowed_search import WINDOW, matches, split
 
 
 def cases(name):
@@ -53,8 +53,8 @@ def test_a_repeat_is_withheld_whole_even_where_it_starts_like_a_name(filler):
 
 
 @pytest.mark.parametrize("shift", range(-4, 2))
-def test_a_search_in_stretches_finds_what_one_search_does(shift):
-    pattern, text = re.compile("(ab+)"), f"{' ' * (STRETCH + shift)}abbb ab{' ' * STRETCH}ab"
+def test_a_search_in_windows_finds_what_one_search_does(shift):
+    pattern, text = re.compile("(ab+)"), f"{' ' * (WINDOW + shift)}abbb ab{' ' * WINDOW}ab"
     assert [match.span() for match in matches(pattern, text)] == [match.span() for match in pattern.finditer(text)]
     assert split(pattern, text) == pattern.split(text)
-    assert split(pattern, 2 * STRETCH * " " + text) == pattern.split(2 * STRETCH * " " + text)
+    assert split(pattern, 2 * WINDOW * " " + text) == pattern.split(2 * WINDOW * " " + text)

@@ -1,1 +1,1 @@
-"""Text in, findings out. No I/O."""
+"""Finds personal data and secrets in text. Does no I/O."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import Enum, StrEnum
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from coatcheck.detect.text import canonical_forms as forms
@@ -16,6 +17,10 @@ class Tier(StrEnum):
 
     def masks(self, what: "Category | Source") -> bool:
         return self in _TIERS_FROM[what.tier]
+
+    @cached_property
+    def categories(self) -> "frozenset[Category]":
+        return frozenset(filter(self.masks, Category))
 
     @property
     def additions(self) -> list[str]:
@@ -48,7 +53,7 @@ _NUMBERS = "Bank accounts, cards and national ids"
 _NETWORK = "IP and MAC addresses"
 
 
-class Row(NamedTuple):
+class _Row(NamedTuple):
     """All that sets one category apart, except how its values are found."""
 
     en: str
@@ -69,32 +74,33 @@ class Row(NamedTuple):
 class Category(StrEnum):
     """What kind of value a finding is. A member equals its English label: `Category.ASSET_TAG == "AssetTag"`."""
 
-    SECRET = Row("Secret", "", "", _OFF, _SECRETS, forms.as_written)  # it is withheld, so no handle shows its label
-    PERSON = Row("Person", "Person", "Nombre", _OFF, _NAMES, forms.name)
-    SERIAL = Row("Serial", "Seriennummer", "Serie", _OFF, _ASSETS)
-    ASSET_TAG = Row("AssetTag", "Inventarnummer", "Activo", _OFF, _ASSETS)
-    REFERENCE = Row("Reference", "Referenz", "Referencia", _OFF, _ASSETS)
+    SECRET = _Row("Secret", "", "", _OFF, _SECRETS, forms.as_written)  # it is withheld, so no handle shows its label
+    PERSON = _Row("Person", "Person", "Nombre", _OFF, _NAMES, forms.name)
+    SERIAL = _Row("Serial", "Seriennummer", "Serie", _OFF, _ASSETS)
+    ASSET_TAG = _Row("AssetTag", "Inventarnummer", "Activo", _OFF, _ASSETS)
+    REFERENCE = _Row("Reference", "Referenz", "Referencia", _OFF, _ASSETS)
 
-    USER = Row("User", "Benutzer", "Usuario", _IDENTITIES, _ACCOUNTS, precedence=-1)
-    FIELD = Row("Field", "Feld", "Campo", _IDENTITIES, _CLASSIFIED, precedence=1)
-    TERM = Row("Term", "Begriff", "Termino", _IDENTITIES, _CLASSIFIED, precedence=2)
+    USER = _Row("User", "Benutzer", "Usuario", _IDENTITIES, _ACCOUNTS, precedence=-1)
+    FIELD = _Row("Field", "Feld", "Campo", _IDENTITIES, _CLASSIFIED, precedence=1)
+    TERM = _Row("Term", "Begriff", "Termino", _IDENTITIES, _CLASSIFIED, precedence=2)
 
-    EMAIL = Row("Email", "Email", "Correo", _VALUES, _CONTACTS, forms.email, propagates=False)
-    PHONE = Row("Phone", "Telefon", "Telefono", _VALUES, _CONTACTS, forms.phone, precedence=-1)
-    IBAN = Row("IBAN", "IBAN", "IBAN", _VALUES, _NUMBERS, forms.compact)
-    ACCOUNT = Row("Account", "Konto", "Cuenta", _VALUES, _NUMBERS, forms.compact, precedence=-2)
-    CARD = Row("Card", "Karte", "Tarjeta", _VALUES, _NUMBERS, forms.compact)
-    NATIONAL_ID = Row("NationalId", "Ausweis", "Documento", _VALUES, _NUMBERS, forms.compact)
-    IP = Row("IP", "IP", "IP", _VALUES, _NETWORK, forms.ip)
-    MAC = Row("MAC", "MAC", "MAC", _VALUES, _NETWORK, forms.compact)
+    EMAIL = _Row("Email", "Email", "Correo", _VALUES, _CONTACTS, forms.email, propagates=False)
+    PHONE = _Row("Phone", "Telefon", "Telefono", _VALUES, _CONTACTS, forms.phone, precedence=-1)
+    IBAN = _Row("IBAN", "IBAN", "IBAN", _VALUES, _NUMBERS, forms.compact)
+    ACCOUNT = _Row("Account", "Konto", "Cuenta", _VALUES, _NUMBERS, forms.compact, precedence=-2)
+    CARD = _Row("Card", "Karte", "Tarjeta", _VALUES, _NUMBERS, forms.compact)
+    NATIONAL_ID = _Row("NationalId", "Ausweis", "Documento", _VALUES, _NUMBERS, forms.compact)
+    IP = _Row("IP", "IP", "IP", _VALUES, _NETWORK, forms.ip)
+    MAC = _Row("MAC", "MAC", "MAC", _VALUES, _NETWORK, forms.compact)
 
+    # An enum passes each row's columns to these two.
     def __new__(cls, name: str, *_: object) -> Self:
         member = str.__new__(cls, name)
         member._value_ = name
         return member
 
     def __init__(self, *columns: Any) -> None:
-        row = Row(*columns)
+        row = _Row(*columns)
         self.labels = {"en": row.en, "de": row.de, "es": row.es}
         self.tier, self.wording, self.canonical_form = row.tier, row.wording, row.canonical_form
         self.precedence, self.propagates = row.precedence, row.propagates

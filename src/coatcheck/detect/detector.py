@@ -1,4 +1,4 @@
-"""Finds personal data and secrets in free text."""
+"""The entry point of detection: runs every search over a text, and merges what they find."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -62,7 +62,7 @@ class Detector:
         self._hints = TenantHints(tuple(region.upper() for region in regions), Vocabulary(vocabulary))
         if not all(map(phone_plans.is_region, self._hints.regions)):
             raise ValueError("Unknown phone region; use two-letter ISO codes such as DE or US")
-        self._categories = frozenset(filter(Tier(tier).masks, Category))
+        self._categories = Tier(tier).categories
         self._categories_but_names = self._categories - {Category.PERSON}
         self._tenant = TenantSearch(Tier(tier), self._hints, directory, terms)
 

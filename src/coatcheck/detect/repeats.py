@@ -1,11 +1,11 @@
-"""Values that were found once and stand again without the evidence that gave them away."""
+"""Finds a value again where nothing gives it away: after "password: Gr4vel!Pit", in "I typed Gr4vel!Pit"."""
 
 from collections.abc import Iterable, Iterator
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.names.capitalised import judge, parts_of
+from coatcheck.detect.names.capitalised import kind_in_text, parts_of
 from coatcheck.detect.names.lexicon import Kind, kind_of
 from coatcheck.detect.names.shape import is_in_address
 from coatcheck.detect.tenant.vocabulary import Vocabulary
@@ -14,14 +14,14 @@ _LONGEST = 512
 
 
 class Repeats:
-    """Searches plain texts for known values, and for the parts of known names."""
+    """Searches normalized texts for known values, and for the parts of known names."""
 
     def __init__(self, values: Iterable[tuple[str, Category]], *, only_in: str | None = None) -> None:
-        """`only_in` is the one text that will be searched. Most values do not stand in it again."""
+        """If only one text will be searched, pass it as `only_in`. Values that it lacks then cost no time."""
         categories: dict[str, Category] = {}
         for value, category in values:
             for spelling in spellings_of(value, category):
-                # A secret may stand again with its start taken for another value, so it is always looked for.
+                # `only_in` has its findings blanked, and one may hide a secret's start: "Maren" in "Maren#41x".
                 if only_in is not None and spelling not in only_in and category is not Category.SECRET:
                     continue
                 if category is Category.SECRET or spelling not in categories:
@@ -38,7 +38,7 @@ class Repeats:
         return self._automaton is not None
 
     def find(self, text: str, vocabulary: Vocabulary, found: Iterable[Finding] = ()) -> Iterator[Finding]:
-        """`found` is sorted; what lies inside one of these needs no second look."""
+        """`found` are the text's own findings, sorted. Inside one of those, only a secret is reported."""
         if self._automaton is None:
             return
         ahead = iter(found)
@@ -58,14 +58,15 @@ class Repeats:
             yield Finding(start, end, category)
 
     def _is_no_name(self, text: str, start: int, end: int, vocabulary: Vocabulary) -> bool:
-        """A phrase stays readable when it shares a word with someone's name, but not when it shares them all."""
-        if judge(text, start, end, vocabulary) is not Kind.FUNCTION:
+        """The tenant's phrase "Berg Logistics" is no repeat of Anna Berg, but its phrase "Anna Berg" is."""
+        if kind_in_text(text, start, end, vocabulary) is not Kind.FUNCTION:
             return False
         parts = parts_of(vocabulary.phrase_at(text, start).title())
         return len(parts) < 2 or not all(part in self._spellings or part.upper() in self._spellings for part in parts)
 
 
 def spellings_of(value: str, category: Category) -> list[str]:
+    """What to search for. The name "Ilka Brandvold" gives "Ilka", "Brandvold" and "BRANDVOLD"."""
     if category is Category.PERSON:
         parts = parts_of(value)
         if len(parts) == 1 and kind_of(parts[0]) is Kind.ORDINARY:
@@ -84,6 +85,6 @@ def stands_alone(text: str, start: int, end: int, *, possessive: bool) -> bool:
 
 
 def _is_inside_word(text: str, at: int) -> bool:
-    """A word does not go on into a script without letter case."""
+    """Only digits and letters with case count, as Chinese, for one, puts no space between words."""
     pair = text[max(at - 1, 0) : at + 1]
     return len(pair) == 2 and all(letter.isdigit() or letter.islower() or letter.isupper() for letter in pair)

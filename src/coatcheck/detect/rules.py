@@ -92,7 +92,7 @@ class RuleSet:
         subset._categories = categories
         return subset
 
-    def find(self, text: str, local: TenantHints) -> list[Finding]:
+    def find(self, text: str, hints: TenantHints) -> list[Finding]:
         """What all rules find, in no order and perhaps overlapping."""
         if (len(text) < _SHORTEST_KEY and text.isalpha()) or not (cues := self._cues(text)):
             return []
@@ -104,7 +104,7 @@ class RuleSet:
                 # A cue deep inside its own rule's last finding adds nothing, and a flood of them would be quadratic.
                 if end + _DEEP_INSIDE <= covered or (rule.is_fallback and start_of.get(end, end) <= start):
                     continue
-                for finding in rule.read(text, start, end, local):
+                for finding in rule.read(text, start, end, hints):
                     findings.append(finding)
                     start_of[finding.end] = finding.start
                     if finding.start <= end + 2:

@@ -1,1 +1,1 @@
-"""People's names that no directory lists."""
+"""Finds people's names without a directory."""

@@ -1,6 +1,6 @@
-"""Names among the capitalised words: first by the shape of their runs, then by a learned score.
+"""Finds names among the capitalised words: runs of them by their shape, and lone ones by a learned score.
 
-C loops cut the words out and look them up. Python sees only the few that have a chance.
+For speed, built-in functions split the text and look the words up. Python code sees only the likely ones.
 """
 
 import re
@@ -31,12 +31,12 @@ from coatcheck.detect.text.windowed_search import split
 _ANY_WORD = re.compile(r"[^\W\d_]+(?:['’-][^\W\d_]+)*")
 _NOT_LISTED = entry(Kind.UNKNOWN, 0.0, "not yet guessed")
 _MOSTLY_A_WORD = -2.0
-# Reaching into an enum costs as much as a call of a function.
+# Plain numbers, because reading an enum's member is slow in the loops below.
 _FUNCTION, _ORDINARY, _FAMILY_OR_ORDINARY, _GIVEN_OR_ORDINARY, _UNKNOWN, _FAMILY, _GIVEN = map(int, Kind)
 
 
-def judge(text: str, start: int, end: int, vocabulary: Vocabulary) -> Kind:
-    """How like a name a candidate word is."""
+def kind_in_text(text: str, start: int, end: int, vocabulary: Vocabulary) -> Kind:
+    """How like a name this word is, given the tenant's vocabulary."""
     return _for_tenant(look_up(text[start:end]), text, start, vocabulary).kind
 
 
@@ -102,7 +102,7 @@ def find_names(text: str, vocabulary: Vocabulary) -> list[Finding]:
 
 
 def _run_around(at: int, words: list[str], known: list[LexiconEntry], gaps: list[str]) -> tuple[int, int]:
-    """The words that could be one name with this one: the first, and the one after the last."""
+    """The range of adjacent words that could form one name with word number `at`."""
     first, stop = at, at + 1
     while known[first - 1].rank > _ORDINARY and not known[first - 1].is_candidate and gaps[first] in JOINS:
         if len(gaps[first]) > 3:
@@ -134,7 +134,7 @@ def _run_around(at: int, words: list[str], known: list[LexiconEntry], gaps: list
 
 
 def _name_by_shape(first: int, stop: int, known: list[LexiconEntry]) -> tuple[int, int] | None:
-    """The run without its loose ends, if that is two or more words that are not all ordinary."""
+    """The run without trailing particles and stray initials, if two or more words remain and not all are ordinary."""
     while stop - first > 1 and (
         known[stop - 1] is CAPITALISED_PARTICLE
         or (known[stop - 1] is INITIAL and (known[stop - 2] is INITIAL or known[stop - 2].rank == _UNKNOWN))
@@ -145,7 +145,7 @@ def _name_by_shape(first: int, stop: int, known: list[LexiconEntry]) -> tuple[in
     head = known[first]
     if (head.rank > _FAMILY_OR_ORDINARY and head.rank != _GIVEN_OR_ORDINARY) or head is INITIAL:
         return first, stop
-    # "Coach Andy Ibbott": a whole name follows a word that is seldom one.
+    # In "Coach Andy Ibbott", a whole name follows a word that is seldom a name.
     if stop - first > 2 and head.odds <= _MOSTLY_A_WORD and known[first + 1].rank == _GIVEN:
         return first + (head.rank == _FAMILY_OR_ORDINARY), stop
     ranks = [word.rank for word in known[first:stop]]
@@ -153,5 +153,5 @@ def _name_by_shape(first: int, stop: int, known: list[LexiconEntry]) -> tuple[in
 
 
 def _may_be_family_name(word: LexiconEntry) -> bool:
-    """Before a comma and a given name, as in "Quistorp, Maren"."""
+    """For a word before a comma and a given name, as in "Quistorp, Maren"."""
     return word.rank in (_UNKNOWN, _FAMILY_OR_ORDINARY) and word is not INITIAL

@@ -40,8 +40,8 @@ class LexiconEntry:
     odds: float
     """The log odds that the word is a person's name where it stands capitalised."""
     sort: str
-    """What it is most like: given, family, place, brand or word. Or it is unlisted, an initial or a particle."""
-    traits: str
+    """What it is most like: "given", "family", "place", "brand", "word", "unlisted", "initial" or "particle"."""
+    traits: str  # kind and sort together, as a feature for the score
     is_candidate: bool
 
 
@@ -64,13 +64,13 @@ _GUESSES = {halves: entry(Kind.UNKNOWN, halves / 2, "unlisted") for halves in ra
 
 @cache
 def word_list(name: str) -> frozenset[str]:
-    """One of the short lists that are edited in place: lower-case words, and comment lines."""
+    """Loads one of the short lists of lower-case words in `data/`, which are edited in place."""
     lines = (_DATA / f"{name}.txt").read_text("utf-8").splitlines()
     return frozenset(word for line in lines if not line.startswith("#") for word in line.split())
 
 
 def built_lines(name: str) -> list[str]:
-    """One of the files that the scripts build."""
+    """Loads one of the compressed files in `data/`, which `scripts/` builds."""
     return gzip.decompress((_DATA / f"{name}.txt.gz").read_bytes()).decode().splitlines()
 
 
@@ -131,7 +131,7 @@ def look_up(word: str) -> LexiconEntry:
 
 
 def guess(word: str) -> LexiconEntry:
-    """For a word that is not listed as it is written."""
+    """An entry for a word that is not listed as it is written."""
     if word[1:2] == "." and len(word) in (2, 5):
         return INITIAL
     if "-" in word:
@@ -148,12 +148,12 @@ def guess(word: str) -> LexiconEntry:
         return _NOUN
     if word >= _BEYOND_LATIN:
         return _STRANGE
-    halves = round(2 * sum(map(built_weights("spelling").get, spelling_of(word), repeat(0.0))))
+    halves = round(2 * sum(map(built_weights("spelling").get, spelling_features(word), repeat(0.0))))
     return _GUESSES.get(halves) or _GUESSES[-8 if halves < 0 else 2]
 
 
-def spelling_of(word: str) -> tuple[str, ...]:
-    """The features that hint at an unlisted word's odds. Only beginnings hold a capital."""
+def spelling_features(word: str) -> tuple[str, ...]:
+    """An unlisted word's length, beginnings and endings. The capital letter tells a beginning from an ending."""
     return "long" * (len(word) > 9) + "*", word[:2], word[:4], word[-2:], word[-3:], word[-4:]
 
 

@@ -1,4 +1,4 @@
-"""The learned score of a capitalised word that no rule has taken: its own odds, moved by what stands around it."""
+"""Scores a lone capitalised word: its own odds of being a name, plus learned weights for its neighbours."""
 
 import re
 from itertools import repeat
@@ -19,7 +19,7 @@ def is_likely_name(text: str, start: int, end: int, at: int, known: list[Lexicon
 
 
 def features_of(text: str, start: int, end: int, at: int, known: list[LexiconEntry], gaps: list[str]) -> list[str]:
-    """None near a handle: the words that it replaced may have spoken against a name."""
+    """Empty near a handle, because the words that it replaced may have shown that this is no name."""
     before, after = text[start - _REACH if start > _REACH else 0 : start], text[end : end + _REACH]
     if BLANK in before or BLANK in after:
         return []

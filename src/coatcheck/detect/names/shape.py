@@ -48,7 +48,7 @@ def is_in_address(text: str, start: int, end: int) -> bool:
 
 
 def add_name(found: list[Finding], text: str, start: int, end: int) -> None:
-    """Neighbouring words are one name, whichever rule took them."""
+    """Appends a name, or extends the last one if only a space lies between them."""
     if found and found[-1].end + 1 == start and text[start - 1] == " ":
         start = found.pop().start
     found.append(Finding(start, end, Category.PERSON))

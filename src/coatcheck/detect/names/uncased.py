@@ -1,4 +1,4 @@
-"""Names without the usual capital, as in chat and in forms: "john smith", "JOHN SMITH", "Jean DUPONT"."""
+"""Finds names without the usual capital, as in chat and in forms: "john smith", "JOHN SMITH", "Jean DUPONT"."""
 
 import re
 from functools import cache
@@ -34,7 +34,7 @@ def _automaton() -> BytesAhoCorasick:
 
 
 def find_uncased_names(text: str, vocabulary: Vocabulary) -> list[Finding]:
-    """Each starts with a name that is no word in any letter case."""
+    """Only names whose first word is no ordinary word: "john smith", but not "mark smith"."""
     found: list[Finding] = []
     done = 0
     spaced = f" {text} ".encode("latin-1", "replace").translate(_AS_SPACES)
@@ -50,7 +50,7 @@ def find_uncased_names(text: str, vocabulary: Vocabulary) -> list[Finding]:
 
 
 def add_capitals_before(found: list[Finding], text: str, start: int, vocabulary: Vocabulary) -> None:
-    """A family name that comes first, as in "DUPONT Jean"."""
+    """Adds a family name in capitals that comes first, as in "DUPONT Jean"."""
     capitals = _CAPITALS_BEFORE.search(text, max(0, start - 40), start)
     if capitals and kind_of(capitals[2]) >= Kind.UNKNOWN and not vocabulary.phrase_at(text, capitals.start()):
         add_name(found, text, *capitals.span("name"))
@@ -62,7 +62,7 @@ def _is_in_prose(text: str, start: int, end: int) -> bool:
 
 
 def end_of_name(text: str, end: int, *, is_lower_case: bool) -> int:
-    """Takes in the further names that follow in lower case, or in capitals."""
+    """Where the name ends, with the further words of it that follow in lower case, or in capitals."""
     for _ in range(_MOST_FURTHER_WORDS):
         word = _NEXT_WORD.match(text, end)
         if not word or not (word[1].islower() if is_lower_case else word[1].isupper()):

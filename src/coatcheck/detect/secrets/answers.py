@@ -1,4 +1,4 @@
-"""Secrets whose label is in the text before: "What is your PIN?", and then "4711"."""
+"""Secrets given in answer to the message before: "What is your PIN?", and then "4711"."""
 
 import re
 
@@ -9,11 +9,11 @@ from coatcheck.detect.secrets.labels import (
     PASSWORD,
     SECRET_LABEL,
     SSN,
-    is_other_value,
     looks_like_password,
     looks_random,
+    may_be_secret,
 )
-from coatcheck.detect.structure.assignments import VALUE, extent
+from coatcheck.detect.structure.assignments import VALUE, value_span
 from coatcheck.detect.text.normalizing import NormalizedText
 
 _LONGEST = 128
@@ -31,7 +31,7 @@ _PASSWORD = re.compile(PASSWORD.encode(), re.IGNORECASE)
 _OF_DIGITS = re.compile(rf"(?:{CODE}|{SSN}|{PASSWORD})\b".encode(), re.IGNORECASE)
 _DIGITS = re.compile(r"\d[\d-]{1,14}\d")
 _ODD = re.compile(r"[^a-zA-Z_ .,]|[a-z][A-Z]")
-"""Spares most short strings, such as keys, a closer look."""
+"""A text without this holds no secret answer. That rules out most short strings, such as JSON keys."""
 
 
 def is_secret_answer(question: str, answer: str) -> bool:
@@ -47,11 +47,13 @@ def is_secret_answer(question: str, answer: str) -> bool:
 
 
 def secrets_in(answer: str) -> list[Finding]:
-    """Its odd words and numbers."""
-    plain = NormalizedText(answer, keep_escapes=True)
-    spans = [extent(word) for word in VALUE.finditer(plain.text)]
-    return plain.locate([Finding(*span, Category.SECRET) for span in spans if _is_odd(plain.text[slice(*span)])])
+    """The numbers and random-looking words in an answer: "Gr4vel!Pit" in "it is Gr4vel!Pit"."""
+    normalized = NormalizedText(answer, keep_escapes=True)
+    spans = [value_span(word) for word in VALUE.finditer(normalized.text)]
+    return normalized.locate(
+        [Finding(*span, Category.SECRET) for span in spans if _is_number_or_random(normalized.text[slice(*span)])]
+    )
 
 
-def _is_odd(word: str) -> bool:
-    return bool(_DIGITS.fullmatch(word)) or (looks_random(word) and not is_other_value(word))
+def _is_number_or_random(word: str) -> bool:
+    return bool(_DIGITS.fullmatch(word)) or may_be_secret(word)

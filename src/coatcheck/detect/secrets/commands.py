@@ -1,11 +1,11 @@
-"""Passwords that their place in a command line or a statement gives away."""
+"""Passwords in command lines and statements, found by their position: `mysql -u root -phunter2`."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.rules import TenantHints, rule
-from coatcheck.detect.secrets.labels import is_stand_in
+from coatcheck.detect.secrets.labels import is_placeholder
 
 _ARGUMENT = re.compile(r""""([^"\n]{1,512})"|'([^'\n]{1,512})'|([^\s"']{1,512})""")
 _ANY = r"(?:[^\n|;]{1,300}+(?:(?<=[\\`^])|(?<=[\\`^]\r))\n){0,20}?[^\n|;]{0,300}?"  # also over continued lines
@@ -35,7 +35,7 @@ _ECHOED = re.compile(r"""echo (?:-\w )?["']?([^\n|]+?)["']? ?\Z""")
 
 
 def argument_at(text: str, position: int) -> Iterator[Finding]:
-    if (argument := _ARGUMENT.match(text, position)) and not is_stand_in(argument[argument.lastindex or 0]):
+    if (argument := _ARGUMENT.match(text, position)) and not is_placeholder(argument[argument.lastindex or 0]):
         yield Finding(*argument.span(argument.lastindex or 0), Category.SECRET)
 
 
@@ -52,13 +52,13 @@ for _command, _lead_up in _LEAD_UP.items():
 
 @rule(r"\bsqlplus\b|jdbc:oracle:(?:thin|oci):", Category.SECRET)
 def oracle_login(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
-    if (login := _ORACLE_PASSWORD.match(text, end)) and not is_stand_in(login[1]):
+    if (login := _ORACLE_PASSWORD.match(text, end)) and not is_placeholder(login[1]):
         yield Finding(*login.span(1), Category.SECRET)
 
 
 @rule(r"\| ?(?:(?:sudo )?chpasswd|sudo (?-i:-S)|passwd --stdin|docker login)", Category.SECRET)
 def piped_password(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     echoed = _ECHOED.search(text, max(0, start - 200), start)
-    if echoed and not is_stand_in(echoed[1]):
+    if echoed and not is_placeholder(echoed[1]):
         account = echoed[1].find(":") + 1 if text.endswith("chpasswd", 0, end) else 0
         yield Finding(echoed.start(1) + account, echoed.end(1), Category.SECRET)

@@ -1,4 +1,4 @@
-"""Secrets that their shape or their place gives away: API keys, private keys, credentials in URLs and headers."""
+"""Secrets that need no label: API keys, private keys, hashes, SSNs, and credentials in URLs and headers."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.rules import TenantHints, any_of, rule
 from coatcheck.detect.secrets.commands import argument_at
-from coatcheck.detect.secrets.labels import is_stand_in
+from coatcheck.detect.secrets.labels import is_placeholder
 
 _VENDOR_PREFIX = any_of(r"""
     sk- [sr]k-(?:live|test)- whsec- gh[pousr]- github-pat- gl(?:pat|rt|dt|ptt|sa)- xox[abeprs]-
@@ -25,7 +25,7 @@ _KEY_END = re.compile(r"[\s>\"',#A-Za-z0-9+/=.]{0,8192}+-{4,5} ?END[A-Z0-9 ]{0,4
 _URL_PASSWORD = re.compile(r"(?!\d{1,5}[/?#])((?:(?!://)[^\s\"<>]){1,256})@(?=[\w\[\x1a])")
 _HASH = re.compile(r"[A-Za-z0-9./+$=,]{16,512}")
 _WEAKLY_LABELLED = re.compile(r"[A-Za-z0-9_+/:~.-]++={0,2}")
-_CHANGE_OF_KIND = re.compile(r"[A-Za-z][0-9]|[a-z][A-Z]{2}")
+_MIXED_CHARACTERS = re.compile(r"[A-Za-z][0-9]|[a-z][A-Z]{2}")
 _NO_KEY = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|\w+://.*|.*\.[a-z]{2,4}")
 _NOT_SECRET_KEYS = ("public", "cache", "idempotency", "partition", "primary", "foreign", "row", "host", "object")
 _REST_OF_HEADER = re.compile(r"(?:=\"[^\r\n\"]{0,512}\"|[^\r\n\"']){1,8192}+")
@@ -60,7 +60,7 @@ def weakly_labelled(text: str, start: int, end: int, _: TenantHints) -> Iterator
         return
     if token := _WEAKLY_LABELLED.match(text, end - 16, end + _LONGEST):
         value = token[0].rstrip(".:")
-        if len(_CHANGE_OF_KIND.findall(value, 0, 64)) > 3 and not _NO_KEY.fullmatch(value):
+        if len(_MIXED_CHARACTERS.findall(value, 0, 64)) > 3 and not _NO_KEY.fullmatch(value):
             yield Finding(token.start(), token.start() + len(value), Category.SECRET)
 
 
@@ -71,7 +71,7 @@ def webhook(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Findin
 
 @rule(r"-{4,5} ?BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}", Category.SECRET)
 def private_key(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
-    """Also one that was cut off before its last line."""
+    """Also finds a key that was cut off before its END line."""
     for part in (_KEY_LINES, _KEY_END):
         if match := part.match(text, end):
             end = match.end()
@@ -80,7 +80,7 @@ def private_key(text: str, start: int, end: int, _: TenantHints) -> Iterator[Fin
 
 @rule(r"://[^\s/:]*:", Category.SECRET)
 def url_password(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
-    if (password := _URL_PASSWORD.match(text, end)) and not is_stand_in(password[1]):
+    if (password := _URL_PASSWORD.match(text, end)) and not is_placeholder(password[1]):
         yield Finding(*password.span(1), Category.SECRET)
 
 
@@ -97,7 +97,7 @@ def url_token(text: str, start: int, end: int, _: TenantHints) -> Iterator[Findi
 )
 def authorization(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     token = _TOKEN.match(text, end, end + _LONGEST)
-    if not token or is_stand_in(token[0]):
+    if not token or is_placeholder(token[0]):
         return
     has_scheme = text[start] in "aA" and text[end - 2].isalpha() and text[end - 1] == " "
     if has_scheme or (len(token[0]) > 7 and _RANDOM.search(token[0])):
@@ -113,8 +113,8 @@ def rest_of_header(text: str, _start: int, end: int, _: TenantHints) -> Iterator
 @rule(r"\b\d{3}(?:-\d\d-| \d\d )\d{4}\b", Category.SECRET)
 def ssn(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     # The shape alone decides: a mistyped or not yet issued number is still someone's secret.
-    joint = text[start + 3]
+    separator = text[start + 3]
     before, after = text[max(0, start - 2) : start], text[end : end + 2]
-    is_part = (before[-1:] == joint and before[0].isdigit()) or (after[:1] == joint and after[1:].isdigit())
+    is_part = (before[-1:] == separator and before[0].isdigit()) or (after[:1] == separator and after[1:].isdigit())
     if not is_part:
         yield Finding(start, end, Category.SECRET)

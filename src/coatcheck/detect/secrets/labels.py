@@ -46,22 +46,22 @@ _SIGNS = re.compile(r"[^\W_][!#$%&*+=?@^~|]+[^\W_]|[#$%*@^]|[^\W\d_]\d+!")
 _LONGEST_OTHER_VALUE = 400
 
 
-def is_stand_in(value: str) -> bool:
+def is_placeholder(value: str) -> bool:
     """Whether this stands where a secret would, but is none: `null`, `${PASSWORD}`, `****`, `getpass()`."""
     return len(value) < 80 and (value.lower() in _NOTHING or bool(_REFERENCE.fullmatch(value)))
 
 
-def describes(value: str) -> bool:
-    """Whether prose says this about a secret: "expired", "required". In configuration it may be the secret."""
-    return value.lower() in word_list("not_secrets") or is_stand_in(value)
+def describes_secret(value: str) -> bool:
+    """Whether this word says something about a secret, as in "the password is expired"."""
+    return value.lower() in word_list("not_secrets") or is_placeholder(value)
 
 
-def is_grammar(word: str) -> bool:
+def is_function_word(word: str) -> bool:
     return word.lower() in word_list("function_words")
 
 
 def is_other_value(word: str) -> bool:
-    """A link, an address, a date, a ticket number, a host or a path."""
+    """Whether this is a link, an address, a date, a ticket number, a host or a path."""
     return len(word) < _LONGEST_OTHER_VALUE and bool(_OTHER_VALUE.fullmatch(word))
 
 
@@ -76,10 +76,10 @@ def looks_random(word: str) -> bool:
     return bool(_SIGNS.search(word))
 
 
+def may_be_secret(word: str) -> bool:
+    return looks_random(word) and not is_other_value(word)
+
+
 def looks_like_password(word: str) -> bool:
-    """Whether a word is so odd that a label anywhere in its sentence gives it away."""
-    return (
-        bool(_SIGNS.search(word.removesuffix("**").removeprefix("**")))
-        and looks_random(word)
-        and not is_other_value(word)
-    )
+    """True of `Gr4vel!Pit`: with such signs in it, a label anywhere in the sentence is evidence enough."""
+    return bool(_SIGNS.search(word.removesuffix("**").removeprefix("**"))) and may_be_secret(word)

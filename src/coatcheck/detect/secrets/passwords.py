@@ -12,13 +12,14 @@ from coatcheck.detect.secrets.labels import (
     LABEL_SUFFIX,
     PASSWORD,
     SSN,
-    describes,
-    is_grammar,
+    describes_secret,
+    is_function_word,
     is_other_value,
     looks_like_password,
     looks_random,
+    may_be_secret,
 )
-from coatcheck.detect.structure.assignments import VALUE, Span, assigned, end_of_phrase, extent, is_last, value_at
+from coatcheck.detect.structure.assignments import VALUE, Span, assigned, end_of_phrase, is_last, value_at, value_span
 from coatcheck.detect.text.normalizing import BLANK
 
 _COPULAS = frozenset({"is", "was", "ist", "lautet", "war", "es", "era"})
@@ -28,11 +29,11 @@ _NEXT_CLAUSE = (" and ", " but ", " und ", " aber ", " y ", " pero ")
 _PARTICIPLE = re.compile(r".*(?:ed|ing|ble|ly|lich|ig|ada|ida)|(?:ab)?ge.*(?:t|en)")
 _CHANGED = re.compile(r"\b(?:[Cc]hanged|[Ss]et|was reset|been reset)\b")
 _NAME_GOES_ON = re.compile(r"[\w=]|-\w")
-# Routers put the kind of hash first.
+# What may follow a label before its value. Routers write the type of hash there: `password 7 0822455D0A16`.
 _CLOSERS = re.compile(r"""['’]s(?= )|[*"'),]{0,3}(?: [05789](?= ))?""")
 _ALONE_IN_LINE = re.compile(r"[^\s,;|]{1,200}+[ \r]*(?:\n|\Z)")
 _AND = re.compile(r"(?:,| ?/|,? (?:and|or|und|oder|y|o)) ?")
-_CALLED_SO = re.compile(
+_IS_MY = re.compile(
     r" (?:(?:is|was|as|ist|als|es|como) (?:my|the|your|[dm]ein|das|der|die|Ihr|mi|tu|su|la|el)(?: \w+)?|as|als|como) \Z"
 )
 _DIGITS = r"(?<![^\W_])(?P<code>\d(?:[ -]?\d){2,15})(?![^\W_]|[.:/-]\d)"
@@ -66,7 +67,7 @@ def key(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
 def code(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if text[end - 1].isdigit() and text[end : end + 1].isdigit():
         end -= 1
-    span = assigned(text, start, end) or _called_so(text, start)
+    span = assigned(text, start, end) or _before_label(text, start)
     if span and any(map(str.isdigit, text[slice(*span)])):
         yield Finding(*span, Category.SECRET)
     if (digits := _DIGITS_AFTER.match(text, end)) and _LINK.search(digits["gap"]):
@@ -86,8 +87,8 @@ def one_time_code(_text: str, _start: int, end: int, _: TenantHints) -> Iterator
 
 @rule(r"(?:pass|seed|recovery)[ -]?phrase ?[:=] *[a-z]", Category.SECRET)
 def phrase(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
-    """It may well be a sentence, so it runs to the end of its line."""
-    if (words := _PHRASE.match(text, end - 1)) and not any(map(describes, words[0].split()[:2])):
+    """A pass phrase may be a sentence, so it runs to the end of its line."""
+    if (words := _PHRASE.match(text, end - 1)) and not any(map(describes_secret, words[0].split()[:2])):
         yield Finding(*words.span(), Category.SECRET)
 
 
@@ -99,19 +100,20 @@ def labelled_ssn(text: str, _start: int, end: int, _: TenantHints) -> Iterator[F
 
 @rule(r"\b(?:log-?in|anmeldung|acceso)[: ]", Category.SECRET)
 def login(text: str, _start: int, end: int, _: TenantHints) -> Iterator[Finding]:
-    """`login with admin / …`"""
+    """The password in `login with admin / Gr4vel!Pit`."""
     if (account := _ACCOUNT_AND_SLASH.match(text, end - 1)) and (value := value_at(text, account.end())):
-        start, end = extent(value)
-        is_secret = _may_be_secret if account[0].endswith(" / ") else looks_like_password
+        start, end = value_span(value)
+        is_secret = may_be_secret if account[0].endswith(" / ") else looks_like_password
         if is_secret(text[start:end]) and "/" not in text[start:end]:
             yield Finding(start, end, Category.SECRET)
 
 
 def _secrets_near(text: str, start: int, end: int, *, may_be_word: bool) -> Iterator[Finding]:
+    """The secrets that belong to this label. A password `may_be_word`, such as "sunshine"; a token may not."""
     span = _in_assignment(text, start, end, may_be_word=may_be_word)
     if not span and not _NAME_GOES_ON.match(text, end):
         span = _in_prose(text, start, end, may_be_word=may_be_word)
-        if (before := _called_so(text, start)) and _may_be_secret(text[slice(*before)]):
+        if (before := _before_label(text, start)) and may_be_secret(text[slice(*before)]):
             yield Finding(*before, Category.SECRET)
     for _ in range(_LONGEST_LIST):
         if not span:
@@ -149,10 +151,10 @@ def _in_prose(text: str, label_start: int, label_end: int, *, may_be_word: bool)
         ):
             return None
         if not previous:  # "password reset is done" is about the reset
-            is_subject = word in _COPULAS or is_grammar(word) or not word.isalpha() or word.endswith(("a", "al"))
+            is_subject = word in _COPULAS or is_function_word(word) or not word.isalpha() or word.endswith(("a", "al"))
         is_stated = not is_below and previous.rstrip(":") in _STATING
         if is_stated or not word.isalpha():
-            start, end = extent(value_at(text, value.start()) or value)
+            start, end = value_span(value_at(text, value.start()) or value)
             found = text[start:end]
             if not introduced:
                 is_secret = looks_like_password(found) and not found.startswith("--")
@@ -163,43 +165,39 @@ def _in_prose(text: str, label_start: int, label_end: int, *, may_be_word: bool)
             elif found.isdigit():
                 is_secret = may_be_word and len(found) > 3
             else:
-                is_secret = may_be_word and is_subject and is_stated and _may_be_chosen(text, start, end)
-            if is_secret and not describes(found):
+                is_secret = may_be_word and is_subject and is_stated and _is_word_given_as_password(text, start, end)
+            if is_secret and not describes_secret(found):
                 return start, end_of_phrase(text, start, end) if found.isdigit() else end
             if word[-1] in ".?!":
                 return None
         if word.lstrip("\"'(") == text[label_start:label_end]:
-            return None  # that label's own reader takes over
+            return None  # the label stands again, and the rule will run again from there
         previous, position = word.lower(), value.end()
     return None
 
 
-def _called_so(text: str, label_start: int) -> Span | None:
-    """The first word of "… is my password"."""
-    if not (link := _CALLED_SO.search(text, max(0, label_start - 30), label_start)):
+def _before_label(text: str, label_start: int) -> Span | None:
+    """The secret that stands before its label, as in "Gr4vel!Pit is my password"."""
+    if not (link := _IS_MY.search(text, max(0, label_start - 30), label_start)):
         return None
     words = text[max(0, link.start() - 200) : link.start() + 1].rsplit(None, 1)
     value = VALUE.match(text, link.start() - len(words[-1]), link.start()) if words else None
-    return extent(value) if value else None
+    return value_span(value) if value else None
 
 
 def _next_in_list(text: str, end: int) -> Span | None:
-    joint = _AND.match(text, end + text.startswith(("'", '"'), end))
-    if not joint or not (value := value_at(text, joint.end())) or "=" in value[0] or ":" in value[0]:
+    separator = _AND.match(text, end + text.startswith(("'", '"'), end))
+    if not separator or not (value := value_at(text, separator.end())) or "=" in value[0] or ":" in value[0]:
         return None
-    start, end = extent(value)
-    is_secret = _may_be_secret if joint[0] == " / " or not value["bare"] else looks_like_password
+    start, end = value_span(value)
+    is_secret = may_be_secret if separator[0] == " / " or not value["bare"] else looks_like_password
     return (start, end) if is_secret(text[start:end]) else None
 
 
-def _may_be_secret(word: str) -> bool:
-    return looks_random(word) and not is_other_value(word)
-
-
-def _may_be_chosen(text: str, start: int, end: int) -> bool:
-    """Whether "my password is <word>" may give a password and not describe one."""
+def _is_word_given_as_password(text: str, start: int, end: int) -> bool:
+    """Whether "my password is <word>" gives a password ("sunshine") and does not describe one ("blocked")."""
     word = text[start:end]
-    if len(word) < 3 or not word[0].isalpha() or is_grammar(word) or _PARTICIPLE.fullmatch(word) or "@" in word:
+    if len(word) < 3 or not word[0].isalpha() or is_function_word(word) or _PARTICIPLE.fullmatch(word) or "@" in word:
         return False
     if text.endswith(" to ", 0, start) and not _CHANGED.search(text, max(0, start - 60), start):
         return False

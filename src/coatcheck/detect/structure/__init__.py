@@ -1,1 +1,1 @@
-"""What labels a value: a field's name, a column's heading, an assignment."""
+"""Finds the value that belongs to a label: under a JSON key, in a table's column, or in an assignment."""

@@ -1,15 +1,15 @@
-"""Where the value stands that is assigned to a label, in configuration, markup, code and forms."""
+"""Finds the value that is assigned to a secret's label in configuration, markup, code and forms."""
 
 import re
 
 from coatcheck.detect.rules import any_of
 from coatcheck.detect.secrets.labels import (
     LABEL_SUFFIX,
-    describes,
-    is_grammar,
+    describes_secret,
+    is_function_word,
     is_other_value,
-    is_stand_in,
-    looks_random,
+    is_placeholder,
+    may_be_secret,
 )
 from coatcheck.detect.text.normalizing import BLANK
 
@@ -63,15 +63,15 @@ def assigned(text: str, label_start: int, label_end: int) -> Span | None:
     if link and link["element"] is not None:
         element = _ELEMENT_TEXT.match(text, link.end())
         is_closing = _CLOSING_TAG.search(text, max(0, label_start - 40), label_start)
-        return element.span() if element and not is_closing and not is_stand_in(element[0]) else None
+        return element.span() if element and not is_closing and not is_placeholder(element[0]) else None
     before = text[max(0, label_start - 40) : label_start]
     gap = link or ("-" in before and _FLAG.search(before) and _AFTER_FLAG.match(text, label_end))
     if not gap or not (value := value_at(text, gap.end())):
         return None
-    start, end = extent(value)
+    start, end = value_span(value)
     if value["bare"] and link and link["sign"] == "=" and (parameter := _PARAMETER.search(before)):
         end = _end_of_parameter(text, start, end, parameter[1])
-    if start == end or is_stand_in(text[start:end]):
+    if start == end or is_placeholder(text[start:end]):
         return None
     return None if link and _is_something_else(text, link, start, end) else (start, end)
 
@@ -80,8 +80,8 @@ def value_at(text: str, position: int) -> re.Match[str] | None:
     return VALUE.match(text, position, position + _LONGEST)
 
 
-def extent(value: re.Match[str]) -> Span:
-    """Where a value stands without its quotes, or without the punctuation around it."""
+def value_span(value: re.Match[str]) -> Span:
+    """The span of a `VALUE`, without the quotes or punctuation around it."""
     if not (bare := value["bare"]):
         return value.span("quoted" if value["quoted"] else "curly")
     start = value.start()
@@ -110,11 +110,11 @@ def end_of_phrase(text: str, start: int, end: int) -> int:
     if first.isdigit() and (groups := _MORE_GROUPS.match(text, end)):
         return groups.end()
     rest = first.isalpha() and _MORE_WORDS.match(text, end)
-    return rest.end() if rest and not any(map(is_grammar, rest[0].split())) else end
+    return rest.end() if rest and not any(map(is_function_word, rest[0].split())) else end
 
 
-def _end_of_parameter(text: str, start: int, end: int, joint: str) -> int:
-    if joint != ";":
+def _end_of_parameter(text: str, start: int, end: int, separator: str) -> int:
+    if separator != ";":
         return start + len(text[start:end].partition("&")[0])
     whole = _UP_TO_SEMICOLON.match(text, start)  # a connection string's value may hold spaces
     return max(end, whole.end()) if whole else end
@@ -126,12 +126,14 @@ def _is_something_else(text: str, link: re.Match[str], start: int, end: int) -> 
     if found[0] == "(" and (found[1:].isalpha() or found[1:2] in ("'", '"')):
         return True
     if link["more_name"]:
-        return not looks_random(found) or is_other_value(found)
+        return not may_be_secret(found)
     if link["sign"] == "=" or text[start - 1] in "\"'`„“«‘":
         return False
     if not found.isalpha():
         return bool(link["purpose"] or link["cell"]) and (found.endswith(":") or is_other_value(found))
-    if is_grammar(found) or (describes(found) and end_of_phrase(text, start, end) - end <= _SHORTEST_PHRASE):
+    if is_function_word(found) or (
+        describes_secret(found) and end_of_phrase(text, start, end) - end <= _SHORTEST_PHRASE
+    ):
         return True
     if link["sign"] == "|" and _is_in_header(text, end) and not _starts_row(text, link.start()):
         return True
@@ -141,7 +143,7 @@ def _is_something_else(text: str, link: re.Match[str], start: int, end: int) -> 
 
 
 def _is_in_header(text: str, position: int) -> bool:
-    """A grid has a line under every row, so only the first one counts."""
+    """Whether a drawn line follows this row, and no row is above it. Some tables draw a line under every row."""
     return bool(_RULING_BELOW.match(text, position)) and not _ROW_ABOVE.search(text, max(0, position - 1000), position)
 
 

@@ -1,16 +1,15 @@
 """What a JSON key, a field name or a column's heading says about the text that stands under it."""
 
 import re
-from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.names.cues import NAME_LABEL
 from coatcheck.detect.rules import skeleton
-from coatcheck.detect.secrets.labels import LABEL_SUFFIX, SECRET_LABEL, is_stand_in
+from coatcheck.detect.secrets.labels import LABEL_SUFFIX, SECRET_LABEL, is_placeholder
 from coatcheck.detect.text.normalizing import BLANK
 from coatcheck.detect.values.network import MAC_LABEL
-from coatcheck.detect.values.number_labels import DIGITS, label_in, words_of
+from coatcheck.detect.values.number_labels import DIGITS, label_in, split_camel_case
 
 USUAL_KEYS = frozenset({"", "content", "text", "input", "description", "name", "message", "messages"})
 _LONGEST_KEY = 64
@@ -32,9 +31,9 @@ def read_field(key: str, text: str) -> list[Finding]:
 
 
 def read_as(category: Category, text: str, offset: int = 0) -> list[Finding]:
-    """All of the text, if it may be a value of this kind."""
+    """All of the text, if it may be a value of this category."""
     value = text.strip()
-    if not value.strip(BLANK) or is_stand_in(value):
+    if not value.strip(BLANK) or is_placeholder(value):
         return []
     if category is Category.PERSON and (len(value) > _LONGEST_NAME or not any(map(str.isalpha, value))):
         return []
@@ -45,26 +44,21 @@ def read_as(category: Category, text: str, offset: int = 0) -> list[Finding]:
 
 
 def lead_in(key: str) -> str:
-    """Words to read before the text, if its key may label a number: `phone = `."""
+    """What to put before the text so that rules see its label: `phone = ` for the key `phoneNumber`."""
     return _meaning(key[-_LONGEST_KEY:])[1]
 
 
 def kind_under(key: str) -> Category | None:
+    """The category that a key announces: `SECRET` for `dbPassword`, `PHONE` for `mobile_no`."""
     return _meaning(key[-_LONGEST_KEY:])[0]
 
 
 @lru_cache(maxsize=4096)
 def _meaning(key: str) -> tuple[Category | None, str]:
-    words = skeleton(words_of(key)).lower()
-    whole = None if _NOT_A_SECRET.search(words) else next((kind for kind in _WHOLE_VALUE if _label(kind)(words)), None)
-    kind, label = label_in(words)
-    if not kind and _MAC_LABEL.search(words):
-        label = "mac"
-    elif not kind:
-        label = ""
-    return whole or kind, f"{label} = " if label else ""
-
-
-@cache
-def _label(category: Category) -> Callable[[bytes], object]:
-    return re.compile(_WHOLE_VALUE[category].encode()).search
+    words = skeleton(split_camel_case(key)).lower()
+    labelled = (category for category, pattern in _WHOLE_VALUE.items() if re.search(pattern.encode(), words))
+    whole = None if _NOT_A_SECRET.search(words) else next(labelled, None)
+    number, label = label_in(words)
+    if not number:
+        label = "mac" if _MAC_LABEL.search(words) else ""
+    return whole or number, f"{label} = " if label else ""

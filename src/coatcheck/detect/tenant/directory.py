@@ -5,27 +5,42 @@ import re
 import string
 import threading
 from collections.abc import Iterable, Iterator
+from enum import Enum, auto
 from itertools import compress, count, repeat
 from typing import NamedTuple, Self
 
 from coatcheck.detect.findings import Category
 from coatcheck.detect.tenant.erased import Erased, number_facts, role_facts
-from coatcheck.detect.tenant.name_forms import Claim, forms_of, units_of
 from coatcheck.detect.text.normalizing import NormalizedText
 from coatcheck.detect.text.words import Words, is_ordinary, outline, spellings
 
-SEVERAL = ""
-"""Stands for the owner of a form that more than one person has, or that an erased person had."""
+AMBIGUOUS = ""
+"""In place of a person's id, for a name or account that several people share or that an erased person had."""
 
-# What a word may be. The search reads these for a whole text at once, and looks closer only where they fit.
+# The roles that a word may have, as bits. A search looks closer only where the roles of adjacent words fit together.
+# "Ilka Maria Brandvold" is GIVEN, INNER, FAMILY. A DISTINCTIVE word gives a person away even alone.
 # The fingerprints of erased people hold these numbers, so they must not change.
-GIVEN, FAMILY, INNER, TELLING, USERNAME, USERNAME_START, USERNAME_REST = (1 << bit for bit in range(7))
+GIVEN, FAMILY, INNER, DISTINCTIVE, USERNAME, USERNAME_START, USERNAME_REST = (1 << bit for bit in range(7))
 
 ANY_USERNAME = "@"
 """Asks `Directory.most_words` about usernames."""
 
-_FORMS = (Category.PERSON, Category.USER, Category.EMAIL)
+_CURRENT_CATEGORIES = (Category.PERSON, Category.USER, Category.EMAIL)
 _ALPHANUMERIC = re.compile(r"[^\W_]+")
+_REMARK = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\"[^\"]*\"|“[^”]*”|\s[-|/]\s.*")
+_TITLES = re.compile(r"^(?:(?:mrs?|ms|mx|dra?|prof|herr|sra?|dipl|ing|med)\b[-. ]+)+(?=\S+\s+\S)", re.IGNORECASE)
+_SUFFIX = re.compile(r",? (?:[js]n?r|ii|iii|iv|ph\.? ?d|m\.?d|mba|esq)\.?$", re.IGNORECASE)
+_MOST_WORDS = 12
+
+
+class _Certainty(Enum):
+    """How surely a way of writing a name means this person."""
+
+    PARTIAL = auto()
+    """Gives them away, but may well be someone else's name: "Anna Müller" for Anna Müller-Schmidt."""
+    SHORTENED = auto()
+    """Without middle names, or with their initials."""
+    WHOLE = auto()
 
 
 class Person(NamedTuple):
@@ -38,14 +53,14 @@ class Person(NamedTuple):
 
 
 class Directory:
-    """Only grows, so a person who left or was renamed stays masked. One thread may add while others search."""
+    """It only grows, so a person who left or was renamed stays masked. One thread may add while others search."""
 
     __slots__ = ("_accounts", "_adding", "_current", "_erased", "_lengths", "_names", "_roles", "_shortened_names")
 
     def __init__(self) -> None:
         self._adding = threading.Lock()
         self._current: dict[str, tuple[str | None, ...]] = {}
-        # Each of these three maps a form to its owner's id.
+        # Each of these three maps one way of writing a name or account (a form) to its owner's id.
         self._names: dict[str, str] = {}
         self._shortened_names: dict[str, str] = {}
         self._accounts: dict[str, str] = {}
@@ -67,7 +82,7 @@ class Directory:
         return view
 
     def facts(self) -> Iterator[str]:
-        """All that a search can learn here, except whose a form is: what `Erased` must know to stand in."""
+        """What `Erased` must remember to go on finding these people. It does not say whose a name is."""
         yield from (f"name {form}" for form in self._names)
         yield from (f"shortened {form}" for form in self._shortened_names)
         yield from (f"account {account}" for account in self._accounts)
@@ -87,23 +102,23 @@ class Directory:
                     forms[0] if forms else form for forms, form in zip(person[1:], earlier, strict=True)
                 )
                 for name in person.names:
-                    self._add_name(_plain(name), person.id)
+                    self._add_name(_normalized(name), person.id)
                 for account in (*person.usernames, *person.emails):
-                    self._add_account(_plain(account), person.id)
+                    self._add_account(_normalized(account), person.id)
 
     def identify(self, value: str) -> str | None:
         """The id of the one person whose id, name, username or address this whole value is."""
-        plain = _plain(value)
-        owners = self.account_owners(plain)
-        # A namesake has no share in the account "ilka.brandvold".
-        if "@" not in plain and not (owners and not plain.isalpha() and " " not in plain):
-            owners |= self.name_owners(" ".join(units_of(plain, whole=True)))
-        return sole(owners | {value} if value in self._current else owners)
+        normalized = _normalized(value)
+        owners = self.account_owners(normalized)
+        # "ilka.brandvold" means the owner of that account, even if a second Ilka Brandvold exists.
+        if "@" not in normalized and not (owners and not normalized.isalpha() and " " not in normalized):
+            owners |= self.name_owners(" ".join(_units_of(normalized, whole=True)))
+        return sole_owner(owners | {value} if value in self._current else owners)
 
     def current(self, person_id: str, category: Category) -> str | None:
         """A person's first name, username or address, as it was written."""
         forms = self._current.get(person_id)
-        return forms[_FORMS.index(category)] if forms and category in _FORMS else None
+        return forms[_CURRENT_CATEGORIES.index(category)] if forms and category in _CURRENT_CATEGORIES else None
 
     def roles_of(self, words: Words) -> bytes:
         """A byte for each word, with a bit for each role that it has in the directory."""
@@ -120,10 +135,10 @@ class Directory:
                 respelled[word] = respelled.get(word, 0) | self._roles[spelling]
         if not respelled:
             return roles
-        mended = bytearray(roles)
+        corrected = bytearray(roles)
         for index in compress(count(), map(respelled.__contains__, words.words)):
-            mended[index] = respelled[words.words[index]]
-        return bytes(mended)
+            corrected[index] = respelled[words.words[index]]
+        return bytes(corrected)
 
     def most_words(self, ends: str) -> int:
         """The length of the longest name with this first and last word, such as "ludwig probewald"; 0 if none."""
@@ -134,7 +149,7 @@ class Directory:
         tables = (self._names, self._shortened_names)
         keys = spellings(form)
         owners = {table[key] for key in keys for table in tables if key in table}
-        return owners | {SEVERAL} if self._is_erased(keys, "name", "shortened") else owners
+        return owners | {AMBIGUOUS} if self._is_erased(keys, "name", "shortened") else owners
 
     def is_whole_name(self, form: str) -> bool:
         keys = spellings(form)
@@ -143,12 +158,12 @@ class Directory:
     def account_owners(self, account: str) -> set[str]:
         keys = _account_keys(account)
         owners = {self._accounts[key] for key in keys if key in self._accounts}
-        return owners | {SEVERAL} if self._is_erased(keys, "account") else owners
+        return owners | {AMBIGUOUS} if self._is_erased(keys, "account") else owners
 
     def is_current(self, person_id: str, category: Category, account: str) -> bool:
         current = self.current(person_id, category) or ""
         return account == current or not set(_account_keys(account)).isdisjoint(
-            _account_keys(_without_domain(_plain(current)))
+            _account_keys(_without_domain(_normalized(current)))
         )
 
     def _is_erased(self, keys: tuple[str, ...], *kinds: str) -> bool:
@@ -156,26 +171,26 @@ class Directory:
         return erased is not None and any(f"{kind} {key}" in erased for kind in kinds for key in keys)
 
     def _add_name(self, name: str, person_id: str) -> None:
-        if not (units := units_of(name)):
+        if not (units := _units_of(name)):
             return
-        forms = list(forms_of(units))
-        if (as_written := units_of(name, whole=True)) != units:
-            forms.append((" ".join(as_written), Claim.WHOLE))
-        for form, claim in forms:
+        forms = list(_forms_of(units))
+        if (as_written := _units_of(name, whole=True)) != units:
+            forms.append((" ".join(as_written), _Certainty.WHOLE))
+        for form, certainty in forms:
             for key in spellings(form):
-                if claim is not Claim.PARTIAL:
-                    _claim(self._names if claim is Claim.WHOLE else self._shortened_names, key, person_id)
+                if certainty is not _Certainty.PARTIAL:
+                    _set_owner(self._names if certainty is _Certainty.WHOLE else self._shortened_names, key, person_id)
                 self._add_words(key)
         for word in " ".join(units).split():
             for key in spellings(word):
                 if len(key) > 2 and key.isalpha() and not (is_ordinary(word) or is_ordinary(key)):
-                    self._mark(key, TELLING)
-                    self._mark(f"{key}s", TELLING)
+                    self._mark(key, DISTINCTIVE)
+                    self._mark(f"{key}s", DISTINCTIVE)
 
     def _add_words(self, form: str) -> None:
         first, *others = form.split()
         if not others:
-            self._mark(first, TELLING if len(first) > 1 else 0)
+            self._mark(first, DISTINCTIVE if len(first) > 1 else 0)
             return
         *inner, last = others
         self._note_length(f"{first} {last}" if inner else form, len(others) + 1)
@@ -188,7 +203,7 @@ class Directory:
     def _add_account(self, account: str, person_id: str) -> None:
         username = _without_domain(account)
         for key in {*_account_keys(account), *_account_keys(username)} - {""}:
-            _claim(self._accounts, key, person_id)
+            _set_owner(self._accounts, key, person_id)
         if "@" in username and "." in username.rpartition("@")[2]:  # the search for addresses needs no words
             return
         for key in spellings(" ".join(Words(username).words)):
@@ -212,16 +227,50 @@ def any_with(roles: int) -> bytes:
     return b"[%b]" % re.escape(bytes(byte for byte in range(256) if byte & roles))
 
 
-def sole(owners: set[str]) -> str | None:
+def sole_owner(owners: set[str]) -> str | None:
     return (next(iter(owners)) or None) if len(owners) == 1 else None
 
 
-def _claim(table: dict[str, str], key: str, person_id: str) -> None:
+def _units_of(name: str, *, whole: bool = False) -> list[str]:
+    """The parts of a name, given name first: "Berg, Hans-Peter" gives "hans peter" and "berg".
+
+    Titles, suffixes and remarks such as "(Sales)" are dropped, unless `whole`.
+    """
+    if not whole:
+        name = _SUFFIX.sub("", " ".join(_REMARK.sub(" ", name).split()) or name)
+    family, _, given = name.partition(",")
+    name = f"{given} {family}".strip()
+    pieces = (name if whole else _TITLES.sub("", name)).split()
+    return [unit for piece in pieces if (unit := " ".join(Words(piece).words))]
+
+
+def _forms_of(units: list[str]) -> Iterator[tuple[str, _Certainty]]:
+    """The ways to write a name, given name first: "ilka maria berg", "ilka berg", "ilka m berg" and so on."""
+    whole = " ".join(units)
+    yield whole, _Certainty.WHOLE
+    words = whole.split()
+    if len(units) < 2 or not 2 < len(words) <= _MOST_WORDS:
+        return
+    given, *rest = units
+    for cut in range(1, len(rest)):
+        family = " ".join(rest[cut:])
+        yield f"{given} {family}", _Certainty.SHORTENED
+        for kept in range(1, cut + 1):
+            yield " ".join([given, *rest[:kept], family]), _Certainty.SHORTENED
+            yield " ".join([given, *(middle[0] for middle in rest[:kept]), family]), _Certainty.SHORTENED
+    for first, word in enumerate(words[:-1]):
+        if len(word) > 2 and word.isalpha():
+            yield from ((f"{word} {other}", _Certainty.PARTIAL) for other in words[first + 1 :] if len(other) > 3)
+    # O'Brien as OBrien, Hans-Peter as Hanspeter.
+    yield " ".join(unit.replace(" ", "") for unit in units), _Certainty.SHORTENED
+
+
+def _set_owner(table: dict[str, str], key: str, person_id: str) -> None:
     if table.setdefault(key, person_id) != person_id:
-        table[key] = SEVERAL
+        table[key] = AMBIGUOUS
 
 
-def _plain(value: str) -> str:
+def _normalized(value: str) -> str:
     return NormalizedText(value, keep_escapes=True).text.strip()
 
 

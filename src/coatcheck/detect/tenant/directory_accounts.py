@@ -1,4 +1,4 @@
-"""Directory people's usernames and addresses in a text."""
+"""Finds the usernames and email addresses of a directory's people in a text."""
 
 import re
 from bisect import bisect_right
@@ -15,7 +15,7 @@ from coatcheck.detect.tenant.directory import (
     USERNAME_START,
     Directory,
     any_with,
-    sole,
+    sole_owner,
 )
 from coatcheck.detect.text.words import Words, is_ordinary
 
@@ -33,7 +33,7 @@ _MARK_BEFORE = re.compile(
     r"|\b(?:for user|(?:logged|signed) [io]n as|su -|sudo -u|--user(?:name)?) )\Z",
     re.IGNORECASE,
 )
-# The usual case, in which neither of the slower searches above can succeed.
+# A word in the middle of a sentence, where neither of the two slower patterns above can match.
 _IN_PROSE = re.compile(r"(?<=[a-z,.] )(?<!user )(?<!name )(?<!n as )(?<!-u )", re.IGNORECASE)
 _PROSE_AFTER = re.compile(r"[ '’][^\W\d_]+(?![\w=:])")
 _HOST_AFTER = re.compile(r"@\w")
@@ -65,7 +65,7 @@ def _known_address(directory: Directory, text: str, address: Finding) -> Finding
     written = text[address.start : address.end]
     if not (owners := directory.account_owners(written)):
         return address if any(map(directory.account_owners, _addresses_within(written))) else None
-    if owner := sole(owners):
+    if owner := sole_owner(owners):
         for category in (Category.EMAIL, Category.USER):
             if directory.is_current(owner, category, written):
                 return Finding(address.start, address.end, category, owner)
@@ -94,13 +94,12 @@ def _username_at(directory: Directory, words: Words, roles: bytes, first: int, l
             ends.append(words.end(index))
     for end in reversed(ends):
         if owners := directory.account_owners(username := text[start:end]):
-            is_doubtful = len(username) < (_SHORTEST_NUMBER if username.isdigit() else _SHORTEST) or is_ordinary(
-                username
-            )
+            shortest = _SHORTEST_NUMBER if username.isdigit() else _SHORTEST
+            is_common = len(username) < shortest or is_ordinary(username)
             is_name = end == ends[0] and (roles[first] & (GIVEN | FAMILY) or listed_kind(username) is not None)
-            owner = sole(owners)
-            if (is_doubtful or is_name) and not _has_evidence(text, start, end, label):
-                if is_doubtful:
+            owner = sole_owner(owners)
+            if (is_common or is_name) and not _has_evidence(text, start, end, label):
+                if is_common:
                     continue
                 owner = None  # "thomas" may be any Thomas
             if owner and not (directory.is_current(owner, Category.USER, username) and _stands_alone(text, start, end)):
@@ -110,6 +109,7 @@ def _username_at(directory: Directory, words: Words, roles: bytes, first: int, l
 
 
 def _has_evidence(text: str, start: int, end: int, label: str) -> bool:
+    """Whether the text marks this word as a username: `user: mark`, `@mark`, `/home/mark`, `mark@host`."""
     if _HOST_AFTER.match(text, end):
         return True
     if start > 1 and _IN_PROSE.match(text, start):
@@ -119,13 +119,13 @@ def _has_evidence(text: str, start: int, end: int, label: str) -> bool:
         return True
     if _LABEL_BEFORE.search(text, reach, start):
         # In a transcript, "User: it broke" names nobody.
-        is_grammar = listed_kind(text[start:end]) is Kind.FUNCTION and len(text[start:end]) < 5
-        return not ((is_grammar or text[start:end].istitle()) and _PROSE_AFTER.match(text, end))
+        is_function_word = listed_kind(text[start:end]) is Kind.FUNCTION and len(text[start:end]) < 5
+        return not ((is_function_word or text[start:end].istitle()) and _PROSE_AFTER.match(text, end))
     return start < _REACH and text[start:end] == text.strip() and bool(_FIELD_LABEL.search(label))
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
-    """False where the username is a piece of what may be another's: "anna.berg.2", but not "aberg-laptop"."""
+    """False for "aberg" in "aberg.2", which may be another person's username. True in "aberg-laptop"."""
     before = _JOINED_BEFORE.search(text, max(0, start - _REACH), start) if text[start - 1 : start] in "._-" else None
     joined = (before, _JOINED_AFTER.match(text, end))
     return all(is_ordinary(word[1]) and len(word[1]) > 1 for word in joined if word)

@@ -1,4 +1,4 @@
-"""Directory people's names in a text."""
+"""Finds the names of a directory's people in a text."""
 
 import re
 from collections.abc import Iterator
@@ -6,16 +6,25 @@ from collections.abc import Iterator
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.names.lexicon import Kind, listed_kind
 from coatcheck.detect.names.shape import is_in_address
-from coatcheck.detect.tenant.directory import FAMILY, GIVEN, INNER, SEVERAL, TELLING, Directory, any_with, sole
+from coatcheck.detect.tenant.directory import (
+    AMBIGUOUS,
+    DISTINCTIVE,
+    FAMILY,
+    GIVEN,
+    INNER,
+    Directory,
+    any_with,
+    sole_owner,
+)
 from coatcheck.detect.tenant.vocabulary import Vocabulary
 from coatcheck.detect.text.words import Words, is_ordinary, spellings
 
 _GIVEN, _FAMILY = any_with(GIVEN), any_with(FAMILY)
-_MOST_STRANGERS = 2
-_GIVEN_FIRST = re.compile(b"%b(?=%b{0,10}?(?s:.){0,%d}?%b)" % (_GIVEN, any_with(INNER), _MOST_STRANGERS, _FAMILY))
+_MOST_UNLISTED = 2  # words between a given and a family name that are in nobody's name
+_GIVEN_FIRST = re.compile(b"%b(?=%b{0,10}?(?s:.){0,%d}?%b)" % (_GIVEN, any_with(INNER), _MOST_UNLISTED, _FAMILY))
 _FAMILY_FIRST = re.compile(b"%b(?=%b)" % (_FAMILY, _GIVEN))
-_TELLING = re.compile(any_with(TELLING))
-may_hold_names = re.compile(b"|".join(each.pattern for each in (_TELLING, _GIVEN_FIRST, _FAMILY_FIRST))).search
+_DISTINCTIVE = re.compile(any_with(DISTINCTIVE))
+may_hold_names = re.compile(b"|".join(each.pattern for each in (_DISTINCTIVE, _GIVEN_FIRST, _FAMILY_FIRST))).search
 
 _JOINER = re.compile(r"[-_+'’]?|\s[\s>]*| ?-\s*")
 _AFTER_INITIAL = re.compile(r"\.(?:-|[\s>]*)")
@@ -26,11 +35,11 @@ _LONGEST_ABBREVIATION = 2
 _MOST_WORDS = 12
 
 _Match = tuple[int, int, str | None]
-"""The indexes of a name's first and last word, and its owner: None if the directory lacks this very form."""
+"""The indexes of a name's first and last word, and its owner, or None if nobody has exactly this name."""
 
 
 class NameSearch:
-    """One search of one text. `roles` has a byte for each word; `dotted` also takes "ilka.brandvold"."""
+    """One search of one text. `roles` has a byte for each word; `dotted` also finds "ilka.brandvold"."""
 
     __slots__ = ("_directory", "_dotted", "_roles", "_words")
 
@@ -51,7 +60,7 @@ class NameSearch:
             covered.update(range(first, last + 1))
             if not _is_part_of_address(words.text, words.start(first), words.end(last)):
                 findings.append(self._finding(first, last, owner))
-        for place in _TELLING.finditer(roles):
+        for place in _DISTINCTIVE.finditer(roles):
             if (index := place.start()) not in covered and (part := self._lone_part(index, vocabulary)):
                 findings.append(part)
         return findings
@@ -60,12 +69,12 @@ class NameSearch:
         roles = self._roles
         for place in _GIVEN_FIRST.finditer(roles):
             first = place.start()
-            lasts, strangers = [], 0
+            lasts, unlisted = [], 0
             for last in range(first + 1, min(len(roles), first + _MOST_WORDS)):
                 if roles[last] & FAMILY and last - first < (most := self._most_words(first, last)) + 2 and most:
                     lasts.append(last)
-                strangers += not roles[last] & INNER
-                if strangers > _MOST_STRANGERS:
+                unlisted += not roles[last] & INNER
+                if unlisted > _MOST_UNLISTED:
                     break
             for last in reversed(lasts):
                 if name := self._forwards(first, last):
@@ -86,10 +95,10 @@ class NameSearch:
             return (first, last, None) if has_nickname else None
         name = list(range(first, last + 1))
         if owners := self._owners(name):
-            return first, last, sole(owners) or SEVERAL
-        strangers = [index for index in name[1:-1] if not self._may_be_middle_name(index)]
+            return first, last, sole_owner(owners) or AMBIGUOUS
+        unlisted = [index for index in name[1:-1] if not self._may_be_middle_name(index)]
         is_repeated = not {words.words[first], words.words[last]}.isdisjoint(words.words[first + 1 : last])
-        return (first, last, None) if self._stands_out(first, last) and not strangers and not is_repeated else None
+        return (first, last, None) if self._stands_out(first, last) and not unlisted and not is_repeated else None
 
     def _family_first(self, family: int) -> _Match | None:
         words, given = self._words, family + 1
@@ -107,11 +116,11 @@ class NameSearch:
                     continue
                 owners = self._owners([*range(given, last + 1), *range(first, given)])
                 if owners and self._is_joined(first, family) and self._is_joined(given, last):
-                    return first, last, sole(owners) or SEVERAL
+                    return first, last, sole_owner(owners) or AMBIGUOUS
         return (family, given, None) if self._stands_out(family, given) else None
 
     def _owners(self, name: list[int]) -> set[str]:
-        """An initial that the directory lacks is no obstacle, unless it has another middle name."""
+        """ "Ilka M. Berg" is the directory's Ilka Berg, but not its Ilka Sofia Berg."""
         directory, parts = self._directory, [self._words.words[index] for index in name]
         if owners := directory.name_owners(" ".join(parts)):
             return owners
@@ -152,7 +161,7 @@ class NameSearch:
         return word.isalpha() and listed_kind(word) not in (Kind.FUNCTION, Kind.ORDINARY, Kind.FAMILY_OR_ORDINARY)
 
     def _stands_out(self, first: int, last: int) -> bool:
-        """A form that the directory does not hold as such must not be mere prose, like "long will"."""
+        """False for ordinary words in lower case: "long will" is prose, even if the directory has a Will Long."""
         if self._is_capitalised(first) and self._is_capitalised(last):
             return True
         words = self._words.words

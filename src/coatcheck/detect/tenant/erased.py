@@ -1,4 +1,4 @@
-"""What a tenant has erased, which must stay masked although it is no longer known.
+"""Keeps erased people and identifiers masked, without keeping their values.
 
 The directory and the learned identifiers are searched through small facts, such as "ilka is a given name". Of an erased
 value only a keyed hash of each fact is kept. A search can ask whether a fact holds, but nothing can list the facts.
@@ -48,7 +48,7 @@ def number_facts(subject: str, number: int) -> Iterator[str]:
 
 
 class _Roles(dict[str, int]):
-    """Fills as words are met, so that the common ones are hashed once."""
+    """A cache of each word's roles, so that common words are hashed once."""
 
     def __init__(self, erased: Erased) -> None:
         self._erased = erased

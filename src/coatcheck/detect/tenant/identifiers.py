@@ -1,4 +1,4 @@
-"""Which values of a classified field would give someone away wherever they stand."""
+"""Decides which values of a classified field are identifiers, which are masked in all other texts too."""
 
 import re
 
@@ -33,7 +33,7 @@ _MOST_GROUPS = 9
 
 
 def is_identifier(value: str, *, declared: bool = False) -> bool:
-    """Whether a classified field's value should be masked wherever else it appears.
+    """True of "EMP-48213", but not of "diabetes" or "2027-03-04".
 
     `declared` means that the tenant says the field holds identifiers.
     """
@@ -73,6 +73,6 @@ def _is_code(groups: list[str]) -> bool:
 
 
 def _is_prose(value: str) -> bool:
-    """True of "diabetes", "part-time" and "in_progress", but "mark.brown" is how accounts are named."""
+    """True of "diabetes", "part-time" and "in_progress". False of "mark.brown", which may be an account."""
     words = re.findall(r"[^\W_]+", value)
     return "." not in value.rstrip(".") and all(kind_of(word.capitalize()) < Kind.UNKNOWN for word in words)

@@ -1,6 +1,6 @@
 """People who share their name with one of the tenant's phrases: the patient Carl Zeiss, and the supplier.
 
-Every other search for names passes over the vocabulary. Here a phrase is a person after all, where the text says so.
+The tenant's phrases are normally not taken for names. These rules make an exception where the text calls one a person.
 The less a cue says, the more the phrase must look like a name: "Mr Zorblax" is a person, but "Hi Zorblax" may be a bot,
 and "Assigned to: Zorblax Quux" a team.
 """
@@ -15,14 +15,14 @@ from coatcheck.detect.names.capitalised import parts_of
 from coatcheck.detect.names.lexicon import Kind, kind_of
 from coatcheck.detect.rules import Rule, TenantHints, any_of, rule, skeleton
 from coatcheck.detect.tenant.vocabulary import Vocabulary
-from coatcheck.detect.values.number_labels import words_of
+from coatcheck.detect.values.number_labels import split_camel_case
 
-_ONLY_PEOPLE_ARE = any_of("""
+_PERSON_NOUN = any_of("""
     patient(?:in|en)? paciente employee emplead[oa] mitarbeiter(?:in|s)? caller anrufer(?:in|s)? person persona
     applicant candidate candidat[oa] bewerber(?:in|s)? doctor physician arzt(?:in|es)? medic[oa] student alumn[oa]
     guest insured versicherte[nr]? asegurad[oa] signed~by signature unterschrift firmado~por
 """)
-_PERSON_LABEL = rf"\b{_ONLY_PEOPLE_ARE}(?:'s)?(?:[ .-]?(?:name|nombre))?"
+_PERSON_LABEL = rf"\b{_PERSON_NOUN}(?:'s)?(?:[ .-]?(?:name|nombre))?"
 _is_person_key = re.compile(f"{_PERSON_LABEL}$".encode()).search
 _THING_BEFORE = re.compile(r"(?i:supplier|vendor|manufacturer|brand|team|project|service|site)[ _-]\Z")
 _WORD = re.compile(r"\w+")
@@ -32,7 +32,7 @@ _Test = Callable[[list[Kind]], bool]
 """Whether a phrase with words of these kinds may be the person whom a cue announces."""
 
 
-def _whatever_it_is(_: list[Kind]) -> bool:
+def _always(_: list[Kind]) -> bool:
     return True
 
 
@@ -63,32 +63,32 @@ def _despite_vocabulary(cue_rule: Rule, test: _Test) -> None:
     """Adds a rule that finds what `cue_rule` does, and also the tenant's phrases that pass the test."""
 
     @rule(cue_rule.cue, Category.PERSON)
-    def read(text: str, start: int, end: int, local: TenantHints) -> list[Finding]:
-        found = list(cue_rule.read(text, start, end, local))
-        if not local.vocabulary or _THING_BEFORE.search(text, max(0, start - 16), start):
+    def read(text: str, start: int, end: int, hints: TenantHints) -> list[Finding]:
+        found = list(cue_rule.read(text, start, end, hints))
+        if not hints.vocabulary or _THING_BEFORE.search(text, max(0, start - 16), start):
             return found
         # Between bars, the next cell of a header row may follow, and "miss" is also a verb.
-        is_weaker = test is _whatever_it_is and ("|" in text[start:end] or text.startswith("miss ", start))
+        is_weaker = test is _always and ("|" in text[start:end] or text.startswith("miss ", start))
         names = list(cue_rule.read(text, start, end, _NO_TENANT))
-        return _namesakes(text, start, names, local.vocabulary, _looks_like_a_name if is_weaker else test) + found
+        return _namesakes(text, start, names, hints.vocabulary, _looks_like_a_name if is_weaker else test) + found
 
 
-_despite_vocabulary(cues.after_honorific, _whatever_it_is)
+_despite_vocabulary(cues.after_honorific, _always)
 _despite_vocabulary(cues.after_relation, _looks_like_a_name)
 _despite_vocabulary(cues.after_greeting, _looks_like_a_name)
 _despite_vocabulary(cues.after_sign_off, _looks_like_a_name)
-_despite_vocabulary(cues.after_name_label, _whatever_it_is)
+_despite_vocabulary(cues.after_name_label, _always)
 _despite_vocabulary(cues.after_role, _opens_with_a_given_name)
 _despite_vocabulary(cues.before_address, _opens_with_a_given_name)
 
 
 @rule(rf"""{_PERSON_LABEL}["'*]* ?[:=][ \t"'*]*[a-z?\xc0-\xff]""", Category.PERSON)
-def after_person_label(text: str, start: int, end: int, local: TenantHints) -> list[Finding]:
-    return _labelled(text, start, end - 1, local.vocabulary)
+def after_person_label(text: str, start: int, end: int, hints: TenantHints) -> list[Finding]:
+    return _labelled(text, start, end - 1, hints.vocabulary)
 
 
 def under_person_key(key: str, text: str, vocabulary: Vocabulary) -> list[Finding]:
-    """A phrase that opens the text under a key such as `patient`."""
+    """The tenant's phrase at the start of the text, if the text's key is one such as `patient`."""
     return _labelled(text, 0, 0, vocabulary) if vocabulary and _names_a_person(key[-64:]) else []
 
 
@@ -99,4 +99,4 @@ def _labelled(text: str, cue: int, position: int, vocabulary: Vocabulary) -> lis
 
 @lru_cache(maxsize=4096)
 def _names_a_person(key: str) -> bool:
-    return bool(_is_person_key(skeleton(words_of(key)).lower()))
+    return bool(_is_person_key(skeleton(split_camel_case(key)).lower()))

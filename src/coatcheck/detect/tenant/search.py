@@ -1,4 +1,4 @@
-"""One search for all that a tenant knows by name: its people, terms and identifiers."""
+"""Searches a text for all that a tenant has listed: its people, hidden terms and identifiers."""
 
 import re
 from bisect import bisect_left
@@ -18,25 +18,26 @@ from coatcheck.detect.tenant.terms import ErasedTerms, Terms
 from coatcheck.detect.text.words import Words
 from coatcheck.detect.values.network import email
 
-_SEEMING_ESCAPE = re.compile(r"\\[nrt]\w")
+_APPARENT_ESCAPE = re.compile(r"\\[nrt]\w")
 _start, _span = attrgetter("start"), attrgetter("start", "end")
 
 
 class TenantSearch:
     """Holds a tenant's directory and terms, which go on growing."""
 
-    __slots__ = ("_directory", "_local", "_terms", "_tier")
+    __slots__ = ("_directory", "_finds_accounts", "_hints", "_terms", "_tier")
 
     def __init__(
-        self, tier: Tier, local: TenantHints, directory: Directory | None, terms: Sequence[Terms | ErasedTerms]
+        self, tier: Tier, hints: TenantHints, directory: Directory | None, terms: Sequence[Terms | ErasedTerms]
     ) -> None:
-        self._tier, self._local, self._directory = tier, local, directory
+        self._tier, self._hints, self._directory = tier, hints, directory
+        self._finds_accounts = tier.masks(Source.DIRECTORY_ACCOUNTS)
         self._terms = tuple(each for each in terms if tier.masks(each.category))
 
     def complete(self, text: str, found: list[Finding], label: str, names: bool) -> list[Finding]:
-        """What the rules `found` in a plain text, with what only the tenant's knowledge finds. Not yet merged."""
-        directory, has_accounts = self._directory, self._tier.masks(Source.DIRECTORY_ACCOUNTS)
-        if not (directory and (names or has_accounts)) and not any(self._terms):
+        """Adds the tenant's people and terms to what the rules `found` in a normalized text. Does not merge."""
+        directory, finds_accounts = self._directory, self._finds_accounts
+        if not (directory and (names or finds_accounts)) and not any(self._terms):
             return found
         words = Words(text)
         known: list[Finding] = []
@@ -47,32 +48,32 @@ class TenantSearch:
             roles = directory.roles_of(words)
             people = []
             if names and may_hold_names(roles):
-                people = NameSearch(directory, words, roles, dotted=has_accounts).find(self._local.vocabulary)
-            if has_accounts and (
+                people = NameSearch(directory, words, roles, dotted=finds_accounts).find(self._hints.vocabulary)
+            if finds_accounts and (
                 accounts := find_accounts(directory, words, roles, self._addresses(text, found), label)
             ):
-                people = _without_twins(text, people, accounts)
+                people = _except_usernames(text, people, accounts)
                 known += accounts
             if people:
                 found = _split_runs(text, found, people) + people
         return found + known
 
     def behind_backslashes(self, text: str, label: str, names: bool) -> list[Finding]:
-        """For a plain text that has kept its escapes."""
-        if not (self._directory or any(self._terms)) or not _SEEMING_ESCAPE.search(text):
+        """What the tenant lists and an apparent `\\n`, `\\r` or `\\t` would hide, as in `CORP\\tokwuosa`."""
+        if not (self._directory or any(self._terms)) or not _APPARENT_ESCAPE.search(text):
             return []
         findings = self.complete(text, [], label, names)
-        return [found for found in findings if _SEEMING_ESCAPE.search(text, max(0, found.start - 1), found.end)]
+        return [found for found in findings if _APPARENT_ESCAPE.search(text, max(0, found.start - 1), found.end)]
 
     def _addresses(self, text: str, found: list[Finding]) -> list[Finding]:
         if "@" not in text:
             return []
         if self._tier.masks(Category.EMAIL) and found:
             return merge([finding for finding in found if finding.category is Category.EMAIL])
-        return merge(rules_for(frozenset(email.categories), only=email).find(text, self._local))
+        return merge(rules_for(frozenset(email.categories), only=email).find(text, self._hints))
 
 
-def _without_twins(text: str, people: list[Finding], accounts: list[Finding]) -> list[Finding]:
+def _except_usernames(text: str, people: list[Finding], accounts: list[Finding]) -> list[Finding]:
     """Where "ilka.brandvold" is a username, it is not also a name. But a lone "Thomas" is a name first."""
     usernames = {account.span for account in accounts}
     return [
@@ -83,7 +84,7 @@ def _without_twins(text: str, people: list[Finding], accounts: list[Finding]) ->
 
 
 def _split_runs(text: str, found: list[Finding], people: list[Finding]) -> list[Finding]:
-    """Cuts directory names out of longer names by shape, where what is left cannot belong to them."""
+    """Rules may take "Ilka Berg Tomas Okwuosa" for one name. This cuts the directory's people out of such runs."""
     owned = sorted((person for person in people if person.person_id), key=_span) if found else []
     if not owned:
         return found
@@ -99,7 +100,7 @@ def _split_runs(text: str, found: list[Finding], people: list[Finding]) -> list[
 
 
 def _rest_of_run(text: str, run: Finding, names: list[Finding]) -> list[Finding] | None:
-    """None if the run must stay whole: Mark Thomas Berg is not Thomas Berg."""
+    """What is left of the run without these names. None if it must stay whole: Mark Thomas Berg is not Thomas Berg."""
     rest = []
     for start, end, most in _around(run, names):
         piece = text[start:end]
@@ -112,7 +113,7 @@ def _rest_of_run(text: str, run: Finding, names: list[Finding]) -> list[Finding]
 
 
 def _around(run: Finding, names: list[Finding]) -> Iterator[tuple[int, int, Kind]]:
-    """The stretches beside the names, each with how like a name its words may be."""
+    """The spans of the run outside the names, each with the most name-like `Kind` that may be split off there."""
     done, most = run.start, Kind.FAMILY_OR_ORDINARY
     for name in names:
         yield done, name.start, most

@@ -1,4 +1,4 @@
-"""A tenant's hidden terms, and the identifiers learned from its classified fields."""
+"""Finds a tenant's hidden terms, and the identifiers learned from its classified fields."""
 
 import re
 import threading
@@ -10,12 +10,12 @@ from coatcheck.detect.tenant.erased import Erased, role_facts
 from coatcheck.detect.text.normalizing import NormalizedText
 from coatcheck.detect.text.words import Words
 
-# A dict grows by copying itself with the GIL held, so none may get large.
+# A dict grows by copying itself with the GIL held, so the terms are spread over many small ones.
 _SHARDS = 251
 _MOST_OPENERS = 80_000
 _SHORTEST_WITHOUT_EDGES = 4
 _OPENS_A_TERM = 1 << 7
-"""The one role of an erased word that the directory does not use."""
+"""The role of an erased term's first word. The directory's roles take the seven lower bits."""
 _LONGEST_EDGE = 4
 _JOINER = re.compile(r"[-_./\\+:@'’]?|\s[\s>]*|-\s+")
 
@@ -32,8 +32,8 @@ class Terms:
         self.category = category
         self._adding = threading.Lock()
         self._count = 0
-        # Both map a term, its first word and its first two words to a bit for each length, in words, of the
-        # terms that start so. The openers are the keys that could be a word of prose.
+        # Both map the start of a term to the lengths of all terms that start so: "acme steel works" sets bit 3 under
+        # "acme", "acme steel" and itself. Keys that are one word of letters are in `_openers`, for a quick first test.
         self._openers: dict[str, int] = {}
         self._shards: dict[int, dict[str, int]] = {}
         self._punctuation: dict[str, tuple[_Punctuation, ...]] = {}
@@ -111,7 +111,7 @@ class Terms:
 
 
 class ErasedTerms:
-    """Finds erased terms where `Terms` found them, by their `facts`."""
+    """Finds erased terms wherever `Terms` would, knowing only the hashes of their `facts`."""
 
     def __init__(self, category: Category, erased: Erased) -> None:
         self.category = category
@@ -163,7 +163,7 @@ def _punctuation_of(term: Words) -> _Punctuation:
 
 
 def _mark(gap: str) -> str:
-    """Nothing for a gap that only joins words, as in a line, a URL or a snake_case name."""
+    """The punctuation between two words: "&" in "R & D", but "" for a mere joiner such as " ", "-" or "_"."""
     return "" if _JOINER.fullmatch(gap) else "".join(gap.split())
 
 

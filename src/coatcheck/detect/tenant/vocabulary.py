@@ -24,7 +24,7 @@ class Vocabulary:
         return bool(self._phrases_with)
 
     def mentions_among(self, words: Iterable[str]) -> Iterator[int]:
-        """The numbers of the words that are part of some phrase."""
+        """The indexes of the words that are part of some phrase."""
         return compress(count(), map(self._words.__contains__, map(str.lower, words)))
 
     def phrase_at(self, text: str, start: int) -> str:

@@ -1,1 +1,1 @@
-"""Reading a text: its normal form, its words, and how values and handles are spelt."""
+"""Tools for text: normalizing it, splitting it into words, and spelling values and handles."""

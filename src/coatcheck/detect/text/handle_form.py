@@ -1,4 +1,4 @@
-"""How a handle is written. Detection needs this to leave masked text alone."""
+"""How a handle is written, such as `⟦Person#a91f3c07be42⟧`. Detection needs this to leave masked text alone."""
 
 import re
 
@@ -26,10 +26,10 @@ SKIPPED = re.compile(f"{HANDLE.pattern}|{WITHHELD}|⟦#+⟧")
 
 
 def to_be_skipped(handle: str) -> str:
-    """As long as the handle, and skipped whatever its spelling was: `IP_a91f3c07be42` as `⟦#############⟧`."""
+    """A filler of the same length that detection skips: `IP_a91f3c07be42` becomes `⟦#############⟧`."""
     return f"⟦{'#' * (len(handle) - 2)}⟧"
 
 
 def to_be_read(look_alike: str) -> str:
-    """A seeming handle with a full-width `＃`. Detection does not skip that, and reads it as `#`."""
+    """Makes detection scan what only looks like a handle. It skips no handle with a full-width `＃`."""
     return look_alike.replace("#", "＃")

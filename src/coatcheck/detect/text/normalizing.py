@@ -1,7 +1,7 @@
-"""Text as a reader would see it, with the way back to the text as it was written.
+"""Normalizes a text for detection, and maps findings back to the text as it was written.
 
-Escapes are decoded, accents composed, invisible characters and colours dropped and look-alikes folded, so that no
-finder needs to know of them. Handles are blanked, so that no finder can touch them.
+`lena%40ｅxample.org` becomes `lena@example.org`. Escapes are decoded, accents composed, invisible characters and
+terminal colours dropped, and look-alikes replaced. Each handle becomes one `BLANK`, so that no rule matches in it.
 """
 
 import html
@@ -18,12 +18,12 @@ from urllib.parse import unquote
 
 from coatcheck.detect.findings import Finding
 from coatcheck.detect.text.handle_form import SKIPPED
-from coatcheck.detect.text.windowed_search import matches, matches_from, stretches
+from coatcheck.detect.text.windowed_search import matches, matches_from, windows
 
 BLANK = "\x1a"
 """Stands in for a whole handle. It is neither a letter, a digit nor white space."""
 
-# Each branch opens with a literal, which lets the engine skip ahead.
+# The last branch matches a Windows path, so that the `\n` in it is not decoded.
 _ESCAPE = re.compile(
     r"\\\\{0,3}(?:u[dD][89abAB]\w\w\\{1,4}u[dD][c-fC-F]\w\w|u[0-9a-fA-F]{4}|[nrt\"/_@])"
     r"|\\\\?x(?:[cd][0-9a-f]\\\\?x[89ab][0-9a-f]|e[0-9a-f](?:\\\\?x[89ab][0-9a-f]){2}|[a-f][0-9a-f])"
@@ -43,31 +43,31 @@ _UNUSUAL_CHARACTER = re.compile(r"[^\x00-\x7f¡-¬®-³¶-¸º-»¿-ıĴ-ľŁ-ň
 _UNUSUAL = re.compile(_UNUSUAL_CHARACTER.pattern + "[\u0300-\u036f]{0,30}")
 _ASCII = bytes(range(128))
 _LOOK_ALIKES = {
-    look_alike: plain
-    for plain, look_alikes in {"-": "‐‑‒–−﹣", "'": "´ʼ", "\n": "\x85\u2028\u2029", "☎": "☎☏✆📞📱📠"}.items()
+    look_alike: usual
+    for usual, look_alikes in {"-": "‐‑‒–−﹣", "'": "´ʼ", "\n": "\x85\u2028\u2029", "☎": "☎☏✆📞📱📠"}.items()
     for look_alike in look_alikes
 }
 _INVISIBLE = re.compile("[\u034f\u115f\u1160\u180b-\u180d\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 
 
-_Edit = tuple[int, int, str]
+_Replacement = tuple[int, int, str]
 
 
-class _Moves(NamedTuple):
-    """For each edit that changed a length: its start in the result; its end there, and its start and end before."""
+class _Shifts(NamedTuple):
+    """Where the replacements of one pass changed the text's length."""
 
-    starts: "array[int]"
-    rest: "array[int]"
+    starts: "array[int]"  # for each replacement: its start in the result
+    rest: "array[int]"  # three numbers for each: its end in the result, and its start and end in the source
 
 
 class NormalizedText:
-    """`text` is the readable form; `locate` takes findings in it back to the source."""
+    """`text` is the normalized form. `locate` turns offsets in it into offsets in the source."""
 
-    __slots__ = ("_steps", "has_decoded", "text")
+    __slots__ = ("_passes", "has_decoded", "text")
 
     def __init__(self, source: str, *, keep_escapes: bool = False, keep_handles: bool = False) -> None:
         self.text = source
-        self._steps: list[_Moves] = []
+        self._passes: list[_Shifts] = []
         if not keep_handles and "⟦" in source:
             self._apply((*handle.span(), BLANK) for handle in matches(SKIPPED, source))
         if "=" in source and ("quoted-printable" in source or any(matches(_SIGNS_OF_QUOTED_PRINTABLE, source))):
@@ -81,48 +81,48 @@ class NormalizedText:
         if not self.text.isascii() and (unusual := _unusual_in(self.text)):
             self._apply(_folded_characters(self.text, unusual))
 
-    def _apply(self, edits: Iterator[_Edit]) -> None:
+    def _apply(self, replacements: Iterator[_Replacement]) -> None:
         # Arrays and one buffer, because joining or freeing millions of objects would hold the GIL for long.
-        edited, moves = StringIO(newline=""), _Moves(array("q"), array("q"))
+        edited, shifts = StringIO(newline=""), _Shifts(array("q"), array("q"))
         done = shift = 0
-        for start, end, replacement in edits:
+        for start, end, replacement in replacements:
             edited.write(self.text[done:start] + replacement)
             if end - start != 1 or len(replacement) != 1:
-                moves.starts.append(start + shift)
-                moves.rest.extend((start + shift + len(replacement), start, end))
+                shifts.starts.append(start + shift)
+                shifts.rest.extend((start + shift + len(replacement), start, end))
                 shift += len(replacement) - (end - start)
             done = end
         if done:
             self.text = edited.getvalue() + self.text[done:]
-        if moves.starts:
-            self._steps.append(moves)
+        if shifts.starts:
+            self._passes.append(shifts)
 
     def locate(self, findings: list[Finding]) -> list[Finding]:
-        for moves in reversed(self._steps):
+        for shifts in reversed(self._passes):
             findings = [
-                found._replace(start=_origin(moves, found.start)[0], end=_origin(moves, found.end - 1)[1])
+                found._replace(start=_origin(shifts, found.start)[0], end=_origin(shifts, found.end - 1)[1])
                 for found in findings
             ]
         return findings
 
 
 def has_inner_escape(text: str, finding: Finding) -> bool:
-    """Whether a value starts with a character that is meant as written, and goes on with a seeming escape."""
+    """Whether something like an escape stands in the value, but not at its start: `two%20words`."""
     escape = _ESCAPE.search(text, finding.start, finding.end)
     return escape is not None and escape.start() > finding.start and text[finding.start] != BLANK
 
 
-def _origin(moves: _Moves, position: int) -> tuple[int, int]:
-    """The stretch of the source that the character at `position` came from."""
-    if index := bisect_right(moves.starts, position):
-        plain_end, source_start, source_end = moves.rest[3 * index - 3 : 3 * index]
-        if position < plain_end:
+def _origin(shifts: _Shifts, position: int) -> tuple[int, int]:
+    """The span of the source that the character at `position` came from."""
+    if index := bisect_right(shifts.starts, position):
+        result_end, source_start, source_end = shifts.rest[3 * index - 3 : 3 * index]
+        if position < result_end:
             return source_start, source_end
-        position += source_end - plain_end
+        position += source_end - result_end
     return position, position + 1
 
 
-def _decoded_escapes(text: str) -> Iterator[_Edit]:
+def _decoded_escapes(text: str) -> Iterator[_Replacement]:
     for match in matches_from(_ESCAPE_OPENERS, _ESCAPE, text):
         escape = match[0]
         if escape[0] == ":":
@@ -142,7 +142,7 @@ def _decoded_escapes(text: str) -> Iterator[_Edit]:
             yield *match.span(), decoded
 
 
-def _decoded_mail(text: str) -> Iterator[_Edit]:
+def _decoded_mail(text: str) -> Iterator[_Replacement]:
     for match in matches(_QUOTED_PRINTABLE, text):
         yield *match.span(), a2b_qp(match[0]).decode(errors="replace")
 
@@ -150,26 +150,26 @@ def _decoded_mail(text: str) -> Iterator[_Edit]:
 def _unusual_in(text: str) -> set[str]:
     """Looks only at what is not ASCII, which is far quicker than a search of the whole text."""
     unusual: set[str] = set()
-    for stretch in stretches(text):
-        beyond_ascii = stretch.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass")
+    for window in windows(text):
+        beyond_ascii = window.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass")
         unusual.update(_UNUSUAL_CHARACTER.findall(beyond_ascii))
     return unusual
 
 
-def _folded_characters(text: str, unusual: set[str]) -> Iterator[_Edit]:
+def _folded_characters(text: str, unusual: set[str]) -> Iterator[_Replacement]:
     done = 0
     for match in matches_from(unusual, _UNUSUAL, text):
         start, end = match.span()
         if start > done and unicodedata.combining(text[start]) and text[start - 1].isalpha():
             start -= 1
         written = text[start:end]
-        if (folded := fold(written)) != written:
+        if (folded := _fold(written)) != written:
             yield start, end, folded
             done = end
 
 
-def fold(characters: str) -> str:
-    """The plain spelling: composed, narrow, with ASCII digits and dashes and nothing invisible."""
+def _fold(characters: str) -> str:
+    """The usual spelling: composed, narrow, with ASCII digits and dashes and nothing invisible."""
     return unicodedata.normalize("NFKC", "".join(map(_fold_character, characters)))
 
 

@@ -1,19 +1,19 @@
-"""Searches that stay quick on long texts. One call into `re` holds the GIL, and other tenants' work waits for it."""
+"""Searches long texts one window at a time, as a call into `re` holds the GIL and other tenants must wait for it."""
 
 import heapq
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-STRETCH = 128_000
-MARGIN = 4_000
-"""How far a search looks beyond its stretch."""
+WINDOW = 128_000
+_MARGIN = 4_000
+"""How far a search looks beyond its window."""
 _FEW_OPENERS = 24
 _BREAK = re.compile(r"[\s,]")
 
 
 def matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     """Like `pattern.finditer(text)`, for a pattern whose matches are short."""
-    return pattern.finditer(text) if len(text) <= STRETCH else _in_stretches(pattern, text)
+    return pattern.finditer(text) if len(text) <= WINDOW else _in_windows(pattern, text)
 
 
 def matches_from(openers: Collection[str], pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
@@ -22,7 +22,7 @@ def matches_from(openers: Collection[str], pattern: re.Pattern[str], text: str) 
         yield from matches(pattern, text)
         return
     done = 0
-    for start in heapq.merge(*[places(opener, text) for opener in openers if opener in text]):
+    for start in heapq.merge(*[_places(opener, text) for opener in openers if opener in text]):
         if start >= done and (match := pattern.match(text, start)):
             done = match.end()
             yield match
@@ -30,12 +30,12 @@ def matches_from(openers: Collection[str], pattern: re.Pattern[str], text: str) 
 
 def split(pattern: re.Pattern[str], text: str) -> list[str]:
     """Like `pattern.split(text)`, for a pattern that neither matches nor looks beyond white space or a comma."""
-    if len(text) <= STRETCH:
+    if len(text) <= WINDOW:
         return pattern.split(text)
     pieces: list[str] = []
     gap, start = [], 0
     while start < len(text):
-        end = space.start() if (space := _BREAK.search(text, start + STRETCH)) else len(text)
+        end = space.start() if (space := _BREAK.search(text, start + WINDOW)) else len(text)
         first, *others = pattern.split(text[start:end])
         gap.append(first)
         if others:
@@ -45,20 +45,20 @@ def split(pattern: re.Pattern[str], text: str) -> list[str]:
     return [*pieces, "".join(gap)]
 
 
-def stretches(text: str) -> Iterable[str]:
-    return (text,) if len(text) <= STRETCH else (text[at : at + STRETCH] for at in range(0, len(text), STRETCH))
+def windows(text: str) -> Iterable[str]:
+    return (text,) if len(text) <= WINDOW else (text[at : at + WINDOW] for at in range(0, len(text), WINDOW))
 
 
-def places(part: str, text: str) -> Iterator[int]:
+def _places(part: str, text: str) -> Iterator[int]:
     place = -1
     while (place := text.find(part, place + 1)) >= 0:
         yield place
 
 
-def _in_stretches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+def _in_windows(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     done = 0
-    for limit in range(STRETCH, len(text) + STRETCH, STRETCH):
-        for match in pattern.finditer(text, max(done, limit - STRETCH), limit + MARGIN):
+    for limit in range(WINDOW, len(text) + WINDOW, WINDOW):
+        for match in pattern.finditer(text, max(done, limit - WINDOW), limit + _MARGIN):
             if match.start() >= limit:
                 break
             done = match.end()

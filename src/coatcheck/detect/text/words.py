@@ -1,4 +1,4 @@
-"""A plain text as a list of words without letter case or accents, cut by C loops alone."""
+"""Splits a normalized text into words that compare equal whatever their case and accents: "José" is "jose"."""
 
 import re
 import unicodedata
@@ -55,7 +55,7 @@ _ALL_SCRIPTS = _Outlines()
 
 
 def outline(text: str) -> str:
-    """As long as the text: letters in lower case and without most accents, digits, and spaces for all else."""
+    """`José_Müller, 42` becomes `jose müller  42`. It is as long as the text, so offsets stay the same."""
     encoded = text.encode("latin-1", "replace")
     narrow = encoded.translate(_LATIN_1).decode("latin-1")
     if text.isascii():
@@ -90,7 +90,7 @@ def is_ordinary(word: str) -> bool:
 
 
 class Words:
-    """`words` are outlined. Their places are worked out on demand, as few are ever needed."""
+    """`words` are the words of the text's `outline`. Their offsets are worked out on demand, as few are needed."""
 
     __slots__ = ("_outline", "_placed", "_starts", "text", "words")
 
@@ -107,14 +107,14 @@ class Words:
             self._starts = dict(enumerate(word.start() for word in _WORD.finditer(outlined)))
 
     def respellings(self) -> Iterable[tuple[str, str]]:
-        """Pairs of a word beyond ASCII and one of its spellings."""
+        """Each word that is not ASCII, paired with each of its `spellings`: ("müller", "mueller")."""
         if self._outline.isascii():
             return []
         unusual = list(filterfalse(str.isascii, self.words))
         return zip(cycle(unusual), " ".join(spellings(" ".join(unusual))).split())
 
     def start(self, index: int) -> int:
-        """Takes time in proportion to the distance from the word asked for before."""
+        """The word's offset in the text. The search starts from the word that was asked for last."""
         if (start := self._starts.get(index)) is None:
             placed, start = self._placed
             word = self.words[index]

@@ -1,1 +1,1 @@
-"""Values with a shape: accounts, cards, phone numbers, national ids and network addresses."""
+"""Finds values by their format: accounts, cards, phone numbers, national ids and network addresses."""

@@ -1,4 +1,4 @@
-"""Known amounts in any of their spellings: 1299 as "1,299.00", "1.299 €" or "USD1299"."""
+"""Finds known amounts in any of their spellings: 1299 as "1,299.00", "1.299 €" or "USD1299"."""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class Amount(NamedTuple):
 
 
 def amount_of(value: str) -> Amount | None:
-    """If the whole value is a number, with or without a currency."""
+    """None unless the whole value is a number, with or without a currency."""
     return _amount(match) if (match := _AMOUNT.fullmatch(value)) else None
 
 
@@ -44,7 +44,7 @@ class Amounts:
             fractions[amount.fraction] = category
 
     def find(self, text: str) -> Iterator[Finding]:
-        """Perhaps overlapping. The cents may differ or be left out: 1299 gives 1299.99 away."""
+        """The findings may overlap. The cents need not match, as 1299 gives 1299.99 away."""
         for pattern in _IN_TEXT:
             for number in matches(pattern, text):
                 amount = _amount(number)
@@ -58,7 +58,7 @@ def _amount(number: re.Match[str]) -> Amount:
 
 
 def _is_meant(number: re.Match[str], amount: Amount, fractions: dict[str, Category]) -> bool:
-    """A number that any text may hold by chance, such as 12, 500 or 2024, must be called money."""
+    """A number that any text may hold by chance, such as 12, 500 or 2024, needs a currency or a word like "cost"."""
     text, (start, end) = number.string, number.span()
     reach = max(0, start - _REACH)
     if _CURRENCY_BEFORE.search(text, reach, start) or _CURRENCY_AFTER.match(text, end):

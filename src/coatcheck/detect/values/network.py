@@ -44,7 +44,7 @@ def email(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     mailbox = _MAILBOX_BACKWARDS.match(before[::-1])
     if not mailbox or domain[0].endswith(_FILE_TYPES) or ("://" in before and _URL_USER.search(before)):
         return
-    if (length := len(mailbox[0].rstrip(".-"))) and mailbox[0] != "tig":  # git@ is nobody
+    if (length := len(mailbox[0].rstrip(".-"))) and mailbox[0] != "tig":  # "git@", reversed, is nobody
         yield Finding(start - length, domain.end(), Category.EMAIL)
 
 
@@ -78,7 +78,7 @@ def ipv6(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
         return
     address = match[0] if match[0].endswith("::") else match[0].rstrip(":")
     end = start + len(address)
-    if _is_letter(text[start - 1 : start]) or address[1:2] != ":" == address[0]:  # a label's tail: "src:2001:…"
+    if _is_letter(text[start - 1 : start]) or address[1:2] != ":" == address[0]:  # a label ran into it: "src:2001:…"
         address = address.partition(":")[2]
         start = end - len(address)
     for candidate in (address, address.rpartition(":")[0]):  # the last part may be a port
@@ -89,7 +89,7 @@ def ipv6(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
 
 @rule(r"\b(?:[0-9a-f]{1,2}(?::[0-9a-f]{1,2}){5}|[0-9a-f]{2}(?:-[0-9a-f]{2}){5})\b", Category.MAC)
 def mac(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
-    """Six pairs or eight. More of them are a fingerprint."""
+    """A MAC address has six or eight pairs of digits. A longer run is a key's fingerprint."""
     more = _MORE_PAIRS.match(text, end)
     if (
         more

@@ -1,4 +1,4 @@
-"""What the text around a number says about it."""
+"""The words that say what a number is: "Tel: 030 2312541" is a phone, "Invoice 030 2312541" is not."""
 
 import re
 
@@ -13,7 +13,7 @@ DIGITS = {
     Category.IBAN: range(10, 35),
     Category.NATIONAL_ID: range(8, 16),
 }
-"""How many digits a labelled number of each kind may have."""
+"""How many digits a labelled number of each category may have."""
 
 _LABELS = {
     Category.IBAN: "iban",
@@ -43,14 +43,14 @@ _OTHER_THINGS = """
     id(?<!tax.id)(?<!steuer.id)(?<!national.id)(?<!caller.id) code(?<!sort.code) size
     rechnungs? auftrags? bestell(?:ung)? serien pedido factura serie
 """
-_KINDS = (None, *_LABELS, None)
-_EACH_KIND = "|".join(f"({any_of(words)})" for words in (*_LABELS.values(), _OTHER_THINGS))
-_LAST_LABEL = re.compile(rf"(?s:.*)\b(?=[a-z])(?:{_EACH_KIND})(?:number|nummer|nr|no)?(?![a-z])".encode())
-# Read backwards. It passes over "Phone 2:", and over the numbers that stand before this one in a list.
+_CATEGORY_OF_GROUP = (None, *_LABELS, None)
+_ANY_LABEL = "|".join(f"({any_of(words)})" for words in (*_LABELS.values(), _OTHER_THINGS))
+_LAST_LABEL = re.compile(rf"(?s:.*)\b(?=[a-z])(?:{_ANY_LABEL})(?:number|nummer|nr|no)?(?![a-z])".encode())
+# Matched against the reversed text, so `dna` is "and". It skips the 2 in "Phone 2:", and earlier numbers of a list.
 _CLAUSE = re.compile(
     rf"\s*(?:(?:,|/|ro|redo|dna|dnu|[oy]) ?\d[\d ./()+-]{{6,20}})*+(?:[^\d\n{BLANK}]++|\d\d?+(?![ ./:-]?\d))*+"
 )
-_INITIAL = re.compile(r" {1,8}[.:]?[TMFP](?:$| ?[\n|/·•,>]|  )| ?:?☎")  # as in a signature, and read backwards too
+_INITIAL = re.compile(r" {1,8}[.:]?[TMFP](?:$| ?[\n|/·•,>]|  )| ?:?☎")  # the "T: " of a signature, reversed
 _HUMP = re.compile("[A-Z](?<=[a-z].)")
 _GLUED_BEFORE = re.compile(r"[A-Za-z0-9]|-[0-9a-fA-F]{4}|-[A-Z]{2}|\.\d|,\d{1,3}\.")
 _GLUED_AFTER = re.compile(r"[A-Za-z0-9]|-[0-9a-fA-F]{4}|[.:]\d")
@@ -59,23 +59,23 @@ _REACH = 56
 
 
 def label_before(text: str, start: int) -> Category | None:
-    """The kind of number that the nearest label announces, if it stands in this line or ends the one above."""
+    """The category that the nearest label announces, if it stands in this line or ends the one above."""
     before = text[start - _REACH if start > _REACH else 0 : start]
     clause = _CLAUSE.match(backwards := before[::-1])
     words = before[len(before) - clause.end() :] if clause else ""
     if _INITIAL.match(backwards):
         return Category.PHONE
-    return label_in(skeleton(words_of(words)).lower())[0]
+    return label_in(skeleton(split_camel_case(words)).lower())[0]
 
 
 def label_in(words: bytes) -> tuple[Category | None, str]:
-    """The last label in a lower-case skeleton, and the kind of number that it announces."""
+    """The last label in a lower-case skeleton, and the category that it announces."""
     if not (label := _LAST_LABEL.match(words)) or not (group := label.lastindex):
         return None, ""
-    return _KINDS[group], label[group].decode()
+    return _CATEGORY_OF_GROUP[group], label[group].decode()
 
 
-def words_of(identifier: str) -> str:
+def split_camel_case(identifier: str) -> str:
     return _HUMP.sub(r" \g<0>", identifier) if _HUMP.search(identifier) else identifier
 
 

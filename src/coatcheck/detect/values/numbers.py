@@ -1,4 +1,4 @@
-"""Phone numbers, and long numbers that only their label or the tenant's regions explain."""
+"""Phone numbers, and other long numbers that are found by their label."""
 
 import re
 from collections.abc import Iterator
@@ -35,28 +35,28 @@ def international_phone(text: str, start: int, end: int, _: TenantHints) -> Iter
     if len(digits) > 14:  # other numbers may follow
         ends = [group.end() for group in _GROUP.finditer(written)]
         end = start + next((at for at in reversed(ends) if phone_plans.is_valid(written[:at])), len(written))
-    yield Finding(*_with_trimmings(text, start, end), Category.PHONE)
+    yield Finding(*_widened(text, start, end), Category.PHONE)
 
 
 @rule(rf"(?:\(\d{{3}}\) ?\d{{3}}[ .-]|\b[2-9]\d\d(?:-\d{{3}}-|\.\d{{3}}\.))\d{{4}}{_END}", Category.PHONE)
 def north_american_phone(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     if trunk := _TRUNK.search(text, max(0, start - 4), start):
         start = trunk.start()
-    start, end = _with_trimmings(text, start, end - (text[end - 1] in "xX"))
+    start, end = _widened(text, start, end - (text[end - 1] in "xX"))
     is_inner = text[start - 2 : start - 1].isdigit() and text[start - 1] == "-"
     if not is_inner and not is_part_of_identifier(text, start, end):
         yield Finding(start, end, Category.PHONE)
 
 
 @rule(rf"\d{_MORE_DIGITS}{{5,}}{_END}", *DIGITS, is_fallback=True)
-def long_number(text: str, start: int, end: int, local: TenantHints) -> Iterator[Finding]:
+def long_number(text: str, start: int, end: int, hints: TenantHints) -> Iterator[Finding]:
     if end - start > _LONGEST or text[start - 1 : start] == "+":
         return
     end -= text[end - 1] in "xX"
     if _DATE.match(text, start) and not _SORT_CODE.fullmatch(text, start, end):
         return
-    start, trimmed_end = _with_trimmings(text, start, end)
-    if is_part_of_identifier(text, start, trimmed_end):
+    start, wide_end = _widened(text, start, end)
+    if is_part_of_identifier(text, start, wide_end):
         return
     written = text[start:end]
     digits = written.translate(_SEPARATORS)
@@ -64,9 +64,9 @@ def long_number(text: str, start: int, end: int, local: TenantHints) -> Iterator
     if label is Category.NATIONAL_ID and check_digits.is_national_id(digits):
         yield Finding(start, end, label)
     elif label and label is not Category.NATIONAL_ID and _may_be(label, written, digits):
-        yield Finding(start, trimmed_end, label)
-    elif len(digits) >= 7 and _is_phone(text, start, end, local.regions):
-        yield Finding(start, trimmed_end, Category.PHONE)
+        yield Finding(start, wide_end, label)
+    elif len(digits) >= 7 and _is_phone(text, start, end, hints.regions):
+        yield Finding(start, wide_end, Category.PHONE)
 
 
 def _may_be(category: Category, written: str, digits: str) -> bool:
@@ -82,8 +82,8 @@ def _is_phone(text: str, start: int, end: int, regions: tuple[str, ...]) -> bool
     return bool(regions) and any(phone_plans.is_valid(written, region) for region in regions)
 
 
-def _with_trimmings(text: str, start: int, end: int) -> tuple[int, int]:
-    """A number together with its opening bracket and its extension."""
+def _widened(text: str, start: int, end: int) -> tuple[int, int]:
+    """The span of a number together with its opening bracket and its extension."""
     if text[start - 1 : start] == "(" and ")" in text[start:end]:
         start -= 1
     extension = _EXTENSION.match(text, end)
