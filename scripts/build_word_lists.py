@@ -36,6 +36,7 @@ def listed_words(lists, vectors):
 
 
 def as_written(word):
+    """Its highest frequency in any language, with its capital."""
     return max(frequency(code, word) for code in LANGUAGES)
 
 
@@ -91,7 +92,7 @@ def is_distinct(word, odds, kind, lists):
 
 
 def noun_endings(words, odds, names):
-    """Endings that no listed name and hardly any likely name has. German makes such nouns without end."""
+    """Endings that no listed name and hardly any likely name has. They mark unlisted German compounds."""
     odds_by_ending = defaultdict(list)
     for word, word_odds in zip(words, odds, strict=True):
         if len(word) >= SHORTEST_NOUN:
@@ -106,7 +107,7 @@ def noun_endings(words, odds, names):
 
 
 def spelling_weights(words, odds):
-    """Learns from the rarest words how to guess the odds of words that are rarer still."""
+    """Learns from the rarest listed words how to guess an unlisted word's odds from its spelling."""
     counter = CountVectorizer(analyzer=spelling_features, min_df=15)
     model = Ridge(alpha=10, fit_intercept=False, solver="sparse_cg").fit(counter.fit_transform(words), odds)
     return dict(zip(counter.get_feature_names_out(), model.coef_.round(1), strict=True))

@@ -22,13 +22,13 @@ from coatcheck.detect.names import capitalised, score
 from coatcheck.detect.tenant.vocabulary import Vocabulary
 
 SIDES = "<>"
-"""The marks of the tokens before and after."""
+"""A feature "<said" is the token before the word, and ">said" the token after it."""
 NEIGHBOURS = {"en": 5000, "de": 8000, "es": 2000}
 COMPONENTS = 48
 LEAST_COUNT = 4
 LEAST_WEIGHT = 0.25
 ODDS_SCALE = 4.0
-"""Shields the weight of the word's own odds from shrinking."""
+"""The word's own odds are scaled up by this, so that regularisation hardly shrinks their weight."""
 LEAST_PROBABILITY = 0.2
 """A miss is a leak, so it costs about four false alarms."""
 
@@ -49,7 +49,7 @@ def examples_in(row):
 
 
 def neighbour_vectors(tables):
-    """Short vectors for the frequent words."""
+    """The vectors of the frequent words, reduced to `COMPONENTS` dimensions."""
     words = set()
     for code in LANGUAGES:
         frequencies = spacy_table(f"{code}_lexeme_prob")

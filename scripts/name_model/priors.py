@@ -1,7 +1,8 @@
 """How likely each capitalised word is to be a person's name, before any context is seen.
 
-Probes sort words by their vectors, Brown clusters and spelling. Boosted trees weigh the probes against frequencies
-and lists. A word is only ever judged by models that never saw its label, so the labelled text is not memorised.
+Small classifiers (probes) guess each word's sort, such as given name or place, from its vector, Brown cluster and
+spelling. Boosted trees then weigh those guesses against frequencies and name lists. Each word is scored by models that
+never saw its label, so the labelled text is not memorised.
 """
 
 import re
@@ -54,7 +55,7 @@ def is_usually_lower_case(word):
 
 
 def seed_of(word, lists, labels, german):
-    """The sort of a word that leaves little doubt, or -1."""
+    """The word's sort if that is beyond doubt, else -1. The probes learn from these words."""
     label = labels.most_common(1)[0][0] if labels else ""
     people = lists.population.get(word, 0)
     if word.lower() in word_list("things") or CAMEL_CASE.match(word):
@@ -84,12 +85,12 @@ def probe(make_model, features_of, words, seeds, usable):
     """Each word's probability of each sort, or NaN where the probe has nothing to go on."""
     folds = np.array([checksum(word) % FOLDS for word in words])
     shuffled = np.random.default_rng(0).permutation(len(words))
-    taught = np.concatenate([shuffled[(usable & (seeds == sort))[shuffled]][:MOST_SEEDS] for sort in SORTS])
+    training = np.concatenate([shuffled[(usable & (seeds == sort))[shuffled]][:MOST_SEEDS] for sort in SORTS])
     result = np.full((len(words), len(SORTS)), np.nan, np.float32)
-    features = features_of(words[taught])
+    features = features_of(words[training])
     for fold in range(FOLDS):
-        others = folds[taught] != fold
-        model = make_model().fit(features[others], seeds[taught][others])
+        others = folds[training] != fold
+        model = make_model().fit(features[others], seeds[training][others])
         judged = np.flatnonzero(usable & (folds == fold))
         result[judged] = model.predict_proba(features_of(words[judged]))
     return result
@@ -142,7 +143,7 @@ def mean_of(results, weights):
 
 
 def evidence(words, lists, vectors, labels):
-    """The probes' joint verdict on each word's sort, and all that the trees may know of the word."""
+    """For each word: the probes' mean probability of each sort, and the features for the trees."""
     seeds = np.array([seed_of(word, lists, labels.get(word), vectors[1]) for word in words])
     results = probes(words, seeds, vectors)
     sorts = mean_of(results, [2, 4, 0.5, 1, 1, 0.5])
@@ -152,18 +153,18 @@ def evidence(words, lists, vectors, labels):
 
 
 def log_odds(words, features, labels):
-    """Of each word being a person's name where it stands capitalised."""
+    """The log odds that each word is a person's name where it stands capitalised."""
     folds = np.array([checksum(word) % FOLDS for word in words])
     examples = [
         (index, label == "PERSON", weight)
         for index, word in enumerate(words)
         for label, weight in labels.get(word, {}).items()
     ]
-    taught, is_person, weights = map(np.array, zip(*examples, strict=True))
+    training, is_person, weights = map(np.array, zip(*examples, strict=True))
     rising = dict.fromkeys(range(0, 7 * len(SORTS), len(SORTS)), 1)
     odds = np.zeros(len(words))
     for fold in range(FOLDS):
-        others = folds[taught] != fold
+        others = folds[training] != fold
         trees = HistGradientBoostingClassifier(
             learning_rate=0.04,
             max_iter=220,
@@ -174,6 +175,6 @@ def log_odds(words, features, labels):
             monotonic_cst=[rising.get(column, 0) for column in range(features.shape[1])],
             early_stopping=False,
             random_state=0,
-        ).fit(features[taught[others]], is_person[others], weights[others])
+        ).fit(features[training[others]], is_person[others], weights[others])
         odds[folds == fold] = trees.decision_function(features[folds == fold])
     return odds

@@ -1,4 +1,4 @@
-"""Writes the files that `coatcheck.detect.names.lexicon` reads."""
+"""Writes the compressed word lists that `coatcheck.detect.names.lexicon` reads."""
 
 import gzip
 from collections import defaultdict

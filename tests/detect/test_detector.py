@@ -1,13 +1,13 @@
 """Each case is a text in which «» mark exactly what must be found."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from coatcheck.detect.detector import Detector, scan
+from coatcheck.detect.detector import Detector, LabelledText, scan
 from coatcheck.detect.findings import Category, Tier
 from coatcheck.detect.text.canonical import canonical
+from tests.detect.test_values import marked, unmarked
 
 CASES = {
     Category.SECRET: [
@@ -66,23 +66,13 @@ CASES = {
 ROWS = [(category, case) for category, cases in CASES.items() for case in cases]
 
 
-def unmarked(case):
-    return re.sub("[«»]", "", case)
-
-
-def replaced(text, findings, write=lambda value, _: f"«{value}»"):
-    for start, end, category, _ in reversed(findings):
-        text = text[:start] + write(text[start:end], category) + text[end:]
-    return text
-
-
 @pytest.mark.parametrize("tier", Tier)
 @pytest.mark.parametrize(("category", "case"), ROWS, ids=ascii)
 def test_each_tier_finds_exactly_its_share(category, case, tier):
     text = unmarked(case)
     findings = scan(text, tier)
     is_masked = tier is Tier.IDENTITIES_AND_VALUES or category in (Category.SECRET, Category.PERSON)
-    assert replaced(text, findings) == (case if is_masked else text)
+    assert marked(text, findings) == (case if is_masked else text)
     assert all(finding.category is category for finding in findings)
 
 
@@ -92,14 +82,28 @@ def test_each_tier_finds_exactly_its_share(category, case, tier):
 )
 def test_a_label_explains_its_value(label, case):
     text = unmarked(case)
-    assert replaced(text, Detector(Tier.IDENTITIES_AND_VALUES).find(text, label=label)) == case
+    assert marked(text, Detector(Tier.IDENTITIES_AND_VALUES).find(text, label=label)) == case
+
+
+def test_a_batch_gives_each_text_what_it_would_get_alone():
+    detector = Detector(Tier.IDENTITIES_AND_VALUES)
+    texts = ["hunter", "", "Quistorp", *(unmarked(case) for _, case in ROWS)]
+    batch = 2 * [LabelledText(text, label, names) for text in texts for label in ("", "pwd") for names in (True, False)]
+    alone = [detector.find(each.text, label=each.label, names=each.names) for each in batch]
+    assert detector.find_all(iter(batch)) == alone
+
+
+def test_equal_texts_in_a_batch_do_not_share_a_list():
+    first, second = Detector(Tier.OFF).find_all(2 * [LabelledText("Maren Quistorp")])
+    first.clear()
+    assert second
 
 
 def test_a_tenant_adds_regions_and_vocabulary():
     text = "Zorblax Quux: 01 99 00 47 12"
     detector = Detector(Tier.IDENTITIES_AND_VALUES, regions=["FR"], vocabulary=["Zorblax Quux"])
-    assert replaced(text, scan(text)) == "«Zorblax Quux»: 01 99 00 47 12"
-    assert replaced(text, detector.find(text)) == "Zorblax Quux: «01 99 00 47 12»"
+    assert marked(text, scan(text)) == "«Zorblax Quux»: 01 99 00 47 12"
+    assert marked(text, detector.find(text)) == "Zorblax Quux: «01 99 00 47 12»"
 
 
 def test_the_name_scan_can_be_skipped():

@@ -46,7 +46,7 @@ def directory():
 def found(directory):
     def found(text, tier=Tier.IDENTITIES, vocabulary=(), **options):
         findings = Detector(tier, directory=directory, vocabulary=vocabulary).find(text, **options)
-        return [(text[start:end], category, person_id) for start, end, category, person_id in findings]
+        return [(text[found.start : found.end], found.category, found.person_id) for found in findings]
 
     return found
 
@@ -250,7 +250,7 @@ def test_every_mention_is_found_and_has_its_own_id(seed):
         text += pick.choice([" and ", "; ", " 🙂 ", "请", ".\n\n", " or (", " the the  "])
         expected.append((len(text), len(text := text + mention), person.id))
     findings = Detector(Tier.IDENTITIES, directory=directory).find(text)
-    assert [(start, end, person_id) for start, end, _, person_id in findings] == expected
+    assert [(*found.span, found.person_id) for found in findings] == expected
 
 
 def test_no_search_misses_anyone_while_people_are_added(directory):

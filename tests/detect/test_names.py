@@ -82,7 +82,7 @@ def test_a_phrase_is_a_person_only_where_the_text_says_so(case):
 @pytest.mark.parametrize("key", ["patient_name", "patient", "Patientenname", "nombrePaciente", "supplier", "name"])
 def test_a_key_may_call_a_phrase_a_person(key):
     findings = Detector(Tier.OFF, vocabulary=PHRASES).find("Carl Zeiss", label=key)
-    assert [finding[:2] for finding in findings] == ([] if key in ("supplier", "name") else [(0, 10)])
+    assert [finding.span for finding in findings] == ([] if key in ("supplier", "name") else [(0, 10)])
 
 
 def test_a_phrase_that_is_part_of_a_name_in_the_same_text_is_masked():

@@ -24,7 +24,7 @@ HIDDEN = [
 
 def found(text, tier=Tier.IDENTITIES, hidden=HIDDEN):
     findings = Detector(tier, terms=[Terms(Category.TERM, hidden)]).find(text)
-    return [text[start:end] for start, end, category, _ in findings if category is Category.TERM]
+    return [text[found.start : found.end] for found in findings if found.category is Category.TERM]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_the_search_covers_what_a_naive_one_finds(seed, monkeypatch):
         for place in range(starts[first], starts[first + len(phrase)] - 1)
     }
     findings = Terms(Category.TERM, map(" ".join, phrases)).find(Words(" ".join(words)))
-    assert {place for start, end, _, _ in findings for place in range(start, end)} == expected
+    assert {place for found in findings for place in range(*found.span)} == expected
 
 
 @pytest.mark.parametrize("seed", range(5))

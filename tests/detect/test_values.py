@@ -27,7 +27,7 @@ def unmarked(case):
 
 
 def marked(text, findings):
-    for start, end, _, _ in reversed(findings):
+    for start, end in (found.span for found in reversed(findings)):
         text = f"{text[:start]}«{text[start:end]}»{text[end:]}"
     return text
 

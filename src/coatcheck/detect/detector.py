@@ -68,16 +68,16 @@ class Detector:
 
     def find_all(self, texts: Iterable[LabelledText]) -> list[list[Finding]]:
         """The findings of each text, sorted and never overlapping. They do not depend on the other texts."""
-        batch = list(texts)
-        found = {each: self._find(each.text, each.label, each.names) for each in dict.fromkeys(batch)}
-        return [found[each].copy() for each in batch]
+        found: dict[LabelledText, list[Finding]] = {}
+        # Keys and short values recur in a request, so each distinct text is scanned once.
+        return [found[each].copy() if each in found else found.setdefault(each, self._find(*each)) for each in texts]
 
     def find(self, text: str, *, label: str = "", names: bool = True) -> list[Finding]:
         """`find_all` for one text."""
         return self.find_all([LabelledText(text, label, names)])[0]
 
     def with_echoes(self, text: str, found: list[Finding], repeats: Repeats) -> list[Finding]:
-        """Adds to the text's own findings the places where it repeats values that other texts gave away."""
+        """The text's own findings, plus the places where it repeats values that were found in other texts."""
         normalized = NormalizedText(text)
         again = list(repeats.find(normalized.text, self._hints.vocabulary, found if normalized.text is text else ()))
         return merge(found + normalized.locate(again)) if again else found
@@ -103,7 +103,7 @@ class Detector:
             findings = merge(findings + more)
         values = {(text[found.start : found.end], found.category): None for found in findings}
         repeats = Repeats(values, only_in=blanked(text, findings) if is_short else None)
-        again = list(repeats.find(text, self._hints.vocabulary, findings))
+        again = list(repeats.find(text, self._hints.vocabulary, findings)) if repeats else []
         return merge(findings + again) if again else findings
 
     def _find_with_escapes_kept(self, text: str, label: str, names: bool) -> list[Finding]:
@@ -125,16 +125,16 @@ class Detector:
 
     def _by_label(self, text: str, label: str, names: bool) -> list[Finding]:
         """What the label gives away: under `phone_number`, `030 2312541` is scanned as `phone = 030 2312541`."""
-        findings = [found for found in fields.read_field(label, text) if names or found.category is not Category.PERSON]
+        category = fields.kind_under(label)
+        is_whole = category is Category.SECRET or (category is Category.PERSON and names)
+        findings = fields.read_as(category, text) if category and is_whole else []
         if names:
             findings += namesakes.under_person_key(label, text, self._hints.vocabulary)
         if lead_in := fields.lead_in(label):
             for found in self._by_rules(lead_in + text, names=False):
                 if found.start >= len(lead_in):
-                    findings.append(found._replace(start=found.start - len(lead_in), end=found.end - len(lead_in)))
+                    findings.append(found.moved(found.start - len(lead_in), found.end - len(lead_in)))
         return findings
 
 
-@cache
-def _default_detector(tier: Tier | str) -> Detector:
-    return Detector(tier)
+_default_detector = cache(Detector)

@@ -19,3 +19,7 @@ class Finding(NamedTuple):
     @property
     def span(self) -> tuple[int, int]:
         return self.start, self.end
+
+    def moved(self, start: int, end: int) -> "Finding":
+        """The same finding at other offsets. Much faster than `_replace`."""
+        return tuple.__new__(Finding, (start, end, *self[2:]))

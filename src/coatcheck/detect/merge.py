@@ -26,13 +26,13 @@ def merge(findings: list[Finding]) -> list[Finding]:
             leader = max(leader, finding, key=_rank)
             start, end = merged[-1].start, max(end, finding.end)
             # A person's handle is restored as their name, so a span that holds more must not get it.
-            person_id = leader.person_id if (start, end) == leader.span else None
-            merged[-1] = leader._replace(start=start, end=end, person_id=person_id)
+            is_wider = start < leader.start or end > leader.end
+            merged[-1] = leader._replace(start=start, end=end, person_id=None) if is_wider else leader
     return merged
 
 
 def _rank(finding: Finding) -> tuple[bool, int, bool, int]:
-    """The highest names the merged finding. A secret always wins, as any other value is stored and restored."""
+    """Decides whose category a merged finding gets. A secret always wins, as other values are stored."""
     is_secret = finding.category is Category.SECRET
     return is_secret, finding.end - finding.start, finding.person_id is not None, finding.category.precedence
 

@@ -50,10 +50,9 @@ def secrets_in(answer: str) -> list[Finding]:
     """The numbers and random-looking words in an answer: "Gr4vel!Pit" in "it is Gr4vel!Pit"."""
     normalized = NormalizedText(answer, keep_escapes=True)
     spans = [value_span(word) for word in VALUE.finditer(normalized.text)]
-    return normalized.locate(
-        [Finding(*span, Category.SECRET) for span in spans if _is_number_or_random(normalized.text[slice(*span)])]
-    )
+    secrets = [Finding(start, end, Category.SECRET) for start, end in spans if _may_answer(normalized.text[start:end])]
+    return normalized.locate(secrets)
 
 
-def _is_number_or_random(word: str) -> bool:
+def _may_answer(word: str) -> bool:
     return bool(_DIGITS.fullmatch(word)) or may_be_secret(word)

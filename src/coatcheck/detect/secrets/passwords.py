@@ -128,14 +128,9 @@ def _in_assignment(text: str, label_start: int, label_end: int, *, may_be_word: 
     start, end = span
     value = text[start:end].strip("*")
     is_configuration = "=" in text[label_end:start] or text[start - 1] in "\"'>"
-    if (
-        may_be_word
-        or BLANK in value
-        or looks_random(value)
-        or (len(value) > 3 and (is_configuration or is_last(text, end)))
-    ):
-        return start, end_of_phrase(text, start, end)
-    return None
+    is_set_apart = len(value) > 3 and (is_configuration or is_last(text, end))
+    is_secret = may_be_word or BLANK in value or looks_random(value) or is_set_apart
+    return (start, end_of_phrase(text, start, end)) if is_secret else None
 
 
 def _in_prose(text: str, label_start: int, label_end: int, *, may_be_word: bool) -> Span | None:
@@ -146,9 +141,8 @@ def _in_prose(text: str, label_start: int, label_end: int, *, may_be_word: bool)
         word = value[0]
         introduced = not previous or previous in _INTRODUCERS or previous[-1] == ":"
         is_below = "\n" in text[position : value.start()] and not previous.endswith(":")
-        if (is_below and not (introduced and _ALONE_IN_LINE.match(text, value.start()))) or (
-            introduced and word[0] == BLANK
-        ):
+        has_left_sentence = is_below and not (introduced and _ALONE_IN_LINE.match(text, value.start()))
+        if has_left_sentence or (introduced and word[0] == BLANK):
             return None
         if not previous:  # "password reset is done" is about the reset
             is_subject = word in _COPULAS or is_function_word(word) or not word.isalpha() or word.endswith(("a", "al"))

@@ -24,12 +24,6 @@ _MAC_LABEL = re.compile(rf"{MAC_LABEL}\b".encode())
 _NUMBER = re.compile(r"[+(]{0,2}\d[\d ./()-]*")
 
 
-def read_field(key: str, text: str) -> list[Finding]:
-    """All of the text, if its key says that it is a secret or a name."""
-    category = kind_under(key)
-    return read_as(category, text) if category in _WHOLE_VALUE else []
-
-
 def read_as(category: Category, text: str, offset: int = 0) -> list[Finding]:
     """All of the text, if it may be a value of this category."""
     value = text.strip()

@@ -10,10 +10,7 @@ from coatcheck.detect.structure.fields import kind_under, read_as
 # The last two headings of a row, or the line that is drawn under them.
 _CUE = r"""[a-z")][,;\t][a-z"][a-z0-9 ".()/-]*[,;]?\r?\n|\n(?:\| ?:?-|[+-]--)"""
 _HTML_CUE = r"</th>\s*</tr>"
-_CELL = {
-    separator: re.compile(rf'"((?:[^"]|"")*+)"(?:[{separator}]|\r?$)|([^{separator}]*+)(?:[{separator}]|$)')
-    for separator in ",;\t|"
-}
+_CELL = {mark: re.compile(rf'"((?:[^"]|"")*+)"(?:[{mark}]|\r?$)|([^{mark}]*+)(?:[{mark}]|$)') for mark in ",;\t|"}
 _RULING = re.compile(r"[ |+:=-]+\r?")
 _HTML_ROW = re.compile(r"(?:\s*+</?t(?:head|body)\b[^<>]*+>){0,2}\s*+<tr\b(?:(?!<tr\b).){0,8000}?</tr>", re.I | re.S)
 _HTML_HEADING = re.compile(r"<th\b[^<>]*+>(?:\s*+<\w[^<>]*+>){0,3}([^<]*+)", re.IGNORECASE)
@@ -48,9 +45,7 @@ def _category(heading: str) -> Category | None:
 def _table(text: str, start: int, end: int) -> tuple[list[str], _Rows]:
     separator, end = ("|", start + 1) if text[start] == "\n" else (text[start + 1], end)
     headings = [heading for heading, _ in _cells(_header(text, end, separator), separator)]
-    is_form = (
-        separator == "\t" and len(headings) == 2 and not _category(headings[1])
-    )  # a form has its labels on the left
+    is_form = separator == "\t" and len(headings) == 2 and not _category(headings[1])  # its labels are on the left
     return [] if is_form else headings, _rows(text, end, separator, len(headings))
 
 

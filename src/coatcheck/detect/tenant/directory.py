@@ -162,9 +162,9 @@ class Directory:
 
     def is_current(self, person_id: str, category: Category, account: str) -> bool:
         current = self.current(person_id, category) or ""
-        return account == current or not set(_account_keys(account)).isdisjoint(
-            _account_keys(_without_domain(_normalized(current)))
-        )
+        if account == current:
+            return True
+        return not set(_account_keys(account)).isdisjoint(_account_keys(_without_domain(_normalized(current))))
 
     def _is_erased(self, keys: tuple[str, ...], *kinds: str) -> bool:
         erased = self._erased

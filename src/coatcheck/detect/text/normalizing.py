@@ -18,7 +18,7 @@ from urllib.parse import unquote
 
 from coatcheck.detect.findings import Finding
 from coatcheck.detect.text.handle_form import SKIPPED
-from coatcheck.detect.text.windowed_search import matches, matches_from, windows
+from coatcheck.detect.text.windowed_search import WINDOW, matches, matches_from
 
 BLANK = "\x1a"
 """Stands in for a whole handle. It is neither a letter, a digit nor white space."""
@@ -100,8 +100,7 @@ class NormalizedText:
     def locate(self, findings: list[Finding]) -> list[Finding]:
         for shifts in reversed(self._passes):
             findings = [
-                found._replace(start=_origin(shifts, found.start)[0], end=_origin(shifts, found.end - 1)[1])
-                for found in findings
+                found.moved(_origin(shifts, found.start)[0], _origin(shifts, found.end - 1)[1]) for found in findings
             ]
         return findings
 
@@ -150,7 +149,8 @@ def _decoded_mail(text: str) -> Iterator[_Replacement]:
 def _unusual_in(text: str) -> set[str]:
     """Looks only at what is not ASCII, which is far quicker than a search of the whole text."""
     unusual: set[str] = set()
-    for window in windows(text):
+    for at in range(0, len(text), WINDOW):
+        window = text[at : at + WINDOW]
         beyond_ascii = window.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass")
         unusual.update(_UNUSUAL_CHARACTER.findall(beyond_ascii))
     return unusual

@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 WINDOW = 128_000
 _MARGIN = 4_000
@@ -43,10 +43,6 @@ def split(pattern: re.Pattern[str], text: str) -> list[str]:
             gap = others[-1:]
         start = end
     return [*pieces, "".join(gap)]
-
-
-def windows(text: str) -> Iterable[str]:
-    return (text,) if len(text) <= WINDOW else (text[at : at + WINDOW] for at in range(0, len(text), WINDOW))
 
 
 def _places(part: str, text: str) -> Iterator[int]:

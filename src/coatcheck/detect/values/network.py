@@ -70,11 +70,8 @@ def ipv6(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
     before = text[max(0, start - _LONGEST_IPV6) : start]
     start -= len(before) - len(before.rstrip(_HEX_AND_COLONS))
     match = _IPV6.match(text, start)
-    if (
-        not match
-        or len(match[0]) > _LONGEST_IPV6 + len("dead::65535")
-        or _is_letter(text[match.end() : match.end() + 1])
-    ):
+    is_too_long = match and len(match[0]) > _LONGEST_IPV6 + len("dead::65535")
+    if not match or is_too_long or _is_letter(text[match.end() : match.end() + 1]):
         return
     address = match[0] if match[0].endswith("::") else match[0].rstrip(":")
     end = start + len(address)
@@ -91,12 +88,8 @@ def ipv6(text: str, start: int, _end: int, _: TenantHints) -> Iterator[Finding]:
 def mac(text: str, start: int, end: int, _: TenantHints) -> Iterator[Finding]:
     """A MAC address has six or eight pairs of digits. A longer run is a key's fingerprint."""
     more = _MORE_PAIRS.match(text, end)
-    if (
-        more
-        and len(more[0]) <= 6
-        and end - start > len("0:0:0:0:0:0")
-        and not _PAIR_BEFORE.search(text, max(0, start - 3), start)
-    ):
+    follows_a_pair = _PAIR_BEFORE.search(text, max(0, start - 3), start)
+    if more and len(more[0]) <= 6 and end - start > len("0:0:0:0:0:0") and not follows_a_pair:
         yield Finding(start, more.end(), Category.MAC)
 
 
