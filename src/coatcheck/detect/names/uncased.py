@@ -34,7 +34,7 @@ def _automaton() -> BytesAhoCorasick:
 
 
 def find_uncased_names(text: str, vocabulary: Vocabulary) -> list[Finding]:
-    """Only names whose first word is no ordinary word: "john smith", but not "mark smith"."""
+    """A finding never starts at an ordinary word: it is all of "john smith", but only the end of "mark smith"."""
     found: list[Finding] = []
     done = 0
     spaced = f" {text} ".encode("latin-1", "replace").translate(_AS_SPACES)
