@@ -24,7 +24,7 @@ from coatcheck.detect.findings import Category, Tier
 from coatcheck.local.ports import LOOPBACK, free_port, is_free
 from coatcheck.local.process import Child
 from coatcheck.local.stack import TENANT, LocalStack
-from coatcheck.memory.embedding import errand_of
+from coatcheck.memory.embedding import task_for
 from coatcheck.messages.memory import chunk_spans
 from coatcheck.shield.policy.changes import Change, PersonEntry
 from coatcheck.store.store import Store
@@ -142,9 +142,9 @@ async def measure(settings, url, documents):
             report(tier, tier, queries, map(ranked, answers))
             # No API searches a stale index, so these go to the store.
             tenant = await store.tenants.get(TENANT)
-            errand = errand_of(tenant, search_limit=LIMIT)
+            task = task_for(tenant, search_limit=LIMIT)
             for other in (other for other in Tier if other is not tier):
-                answers = [await store.vectors.search(tenant, errand, vector) for vector in query_vectors[other]]
+                answers = [await store.vectors.search(tenant, task, vector) for vector in query_vectors[other]]
                 report(f"{tier} (stale)", other, queries, map(ranked, answers))
 
 

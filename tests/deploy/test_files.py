@@ -10,11 +10,7 @@ import yaml
 from typer.testing import CliRunner
 
 from coatcheck import metrics
-from coatcheck.agents import STAGES
-from coatcheck.agents.mask import Mask
-from coatcheck.agents.provider import CallProvider
-from coatcheck.agents.reembed import Reembed
-from coatcheck.agents.unmask import Unmask
+from coatcheck.agents import STAGES, mask, provider, reembed, unmask
 from coatcheck.cli.main import app
 from coatcheck.kafka.cluster.acls import grants
 from coatcheck.kafka.cluster.topics import topic_specs
@@ -173,7 +169,7 @@ def test_a_rollout_starts_a_pod_before_it_stops_one():
 
 
 def test_scalers_name_real_groups_and_topics():
-    stages = {stage.name: stage.topic for stage in (Mask, CallProvider, Unmask, Reembed)}
+    stages = {agent.STAGE.name: agent.STAGE.topic for agent in (mask, provider, unmask, reembed)}
     scalers = {each["spec"]["scaleTargetRef"]["name"]: each["spec"] for each in manifests("ScaledObject").values()}
     assert scalers.keys() == stages.keys()
     for name, scaler in scalers.items():

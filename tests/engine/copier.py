@@ -2,21 +2,25 @@
 
 import sys
 
+from coatcheck.engine.chunk import Stage
+from coatcheck.engine.faust_app import StageApp
 from coatcheck.engine.process import run_process
 from coatcheck.engine.worker import serve
 from coatcheck.settings import load_settings
 
 
-class Copy:
-    capacity = 2**20
+async def run(name):
+    app = StageApp(Stage(name, name, capacity=2**20), refuse=None)
 
-    def __init__(self, name):
-        self.name = self.topic = name
+    @app.agent(app.chunks)
+    async def copy(chunks):
+        async for chunk in chunks:
+            async with chunk:
+                for record in chunk.records:
+                    chunk.send(record, f"{name}.out", None, record.value)
 
-    async def handle(self, chunk):
-        for record in chunk.records:
-            chunk.send(record, f"{self.topic}.out", None, record.value)
+    await serve([app], load_settings())
 
 
 if __name__ == "__main__":
-    run_process(serve([Copy(sys.argv[1])], load_settings()), "INFO")
+    run_process(run(sys.argv[1]), "INFO")

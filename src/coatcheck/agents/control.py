@@ -1,63 +1,55 @@
 """ai.tenant-changes, ai.tier-changes ─▶ control ─▶ Redis
 
-The audit event and the rebuild are part of the same transaction. `relay` and `fan_out` take them on from there.
+The same agent reads each topic in an app of its own. A change, its audit event and the mark that a rebuild is due are
+one transaction in Redis. Background tasks take the last two on from there, to ai.audit and ai.reembed.
 """
 
 import math
 from functools import partial
-from typing import Any
 
-from coatcheck.engine.backlog import Record
-from coatcheck.engine.chunk import Chunk
-from coatcheck.errors import Refusal
+from coatcheck.engine.chunk import Chunks, Stage
+from coatcheck.engine.faust_app import StageApp
 from coatcheck.messages import topics
-from coatcheck.messages.changes import Confirmation, Signed, TenantChange, TierChange
-from coatcheck.messages.envelope import Caller, caller_of, parse_message, response
+from coatcheck.messages.changes import Confirmation, TenantChange, TierChange
+from coatcheck.messages.envelope import Caller, parse_message, response
 from coatcheck.shield.policy.changes import Change
 from coatcheck.stages.refusing import Refuser, as_refusal
 from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.store.store import Store
 
-
-class ApplyChanges:
-    name = "control"
-    topic = topics.TENANT_CHANGES
-    capacity = 16 * 2**20
-    message: type[Signed] = TenantChange
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._refuse = Refuser(self.name, store)
-        # A change that was dropped would leave someone unmasked, so it waits for Redis.
-        self._retry = RedisRetry(self.name, math.inf)
-
-    async def handle(self, chunk: Chunk) -> None:
-        for record in chunk.records:
-            try:
-                event = parse_message(self.message, record.key, record.value)
-                confirmation = await self._retry(partial(self._apply, event))
-                caller = Caller(event.id, event.tenant, event.reply_to)
-                chunk.send(record, caller.reply_to, event.tenant, response(caller, 200, body=confirmation))
-            except Exception as error:
-                await self._refuse.all(chunk, [(record, as_refusal(error), caller_of(record.value))])
-
-    async def _apply(self, event: Signed) -> dict[str, Any]:
-        changed = await self._store.editor.apply(
-            event.tenant,
-            event if isinstance(event, Change) else Change(),
-            tier=event.tier if isinstance(event, TierChange) else None,
-            actor=event.actor,
-            reason=event.reason,
-            event_id=f"{self.topic} {event.id}",
-        )
-        hold = (await self._store.tenants.get(event.tenant)).hold
-        return Confirmation(changed=changed, held_back=hold.message if hold else None).model_dump(exclude_defaults=True)
-
-    def refuse(self, chunk: Chunk, record: Record, refusal: Refusal) -> None:
-        self._refuse(chunk, record, refusal, caller_of(record.value))
+STAGE = Stage("control", topics.TENANT_CHANGES, capacity=16 * 2**20)
+TIERS_STAGE = Stage("control-tiers", topics.TIER_CHANGES, capacity=16 * 2**20)
 
 
-class ApplyTierChanges(ApplyChanges):
-    name = "control-tiers"
-    topic = topics.TIER_CHANGES
-    message = TierChange
+def control_app(stage: Stage, store: Store) -> StageApp:
+    refuser = Refuser(stage.name, store)
+    app = StageApp(stage, refuser.refuse)
+    # A change that was dropped would leave someone unmasked, so it waits for Redis however long that takes.
+    retry = RedisRetry(stage.name, math.inf)
+
+    @app.agent(app.chunks)
+    async def control(chunks: Chunks) -> None:
+        async for chunk in chunks:
+            async with chunk:
+                for record in chunk.records:
+                    try:
+                        event: TenantChange | TierChange
+                        if stage is TIERS_STAGE:
+                            event = parse_message(TierChange, record.key, record.value)
+                            apply = partial(store.editor.apply, event.tenant, Change(), tier=event.tier)
+                        else:
+                            event = parse_message(TenantChange, record.key, record.value)
+                            apply = partial(store.editor.apply, event.tenant, event)
+
+                        event_id = f"{stage.topic} {event.id}"
+                        changed = await retry(partial(apply, actor=event.actor, reason=event.reason, event_id=event_id))
+                        hold = (await retry(partial(store.tenants.get, event.tenant))).hold
+
+                        confirmation = Confirmation(changed=changed, held_back=hold.message if hold else None)
+                        caller = Caller(event.id, event.tenant, event.reply_to)
+                        message = response(caller, 200, body=confirmation.model_dump(exclude_defaults=True))
+                        chunk.send(record, caller.reply_to, event.tenant, message)
+                    except Exception as error:
+                        await refuser.refuse_all(chunk, {record: as_refusal(error)})
+
+    return app

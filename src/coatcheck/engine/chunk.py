@@ -1,39 +1,60 @@
-"""What a stage sees of the engine."""
+"""What an agent sees of the engine: a chunk of records, and the ways to answer them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Protocol
+from typing import Any, NamedTuple
 
 from coatcheck.engine.backlog import Record
-from coatcheck.errors import CoatcheckError, Refusal
+from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.producing.outbox import Delivery, Message, Outbox
 from coatcheck.messages.topics import DEAD_LETTERS
 
+Chunks = AsyncIterable["Chunk"]
 Work = Callable[["Chunk"], Awaitable[None]]
 
 
+class Stage(NamedTuple):
+    name: str
+    topic: str
+    capacity: int
+    """Bytes of unfinished records at which the stage stops fetching."""
+
+
 class Chunk:
-    """Records that are handled together. They are finished once all that was sent for them is delivered."""
+    """Records that an agent handles together, inside `async with chunk:`.
+
+    When that block ends, the records count as finished as soon as Kafka has all that was sent for them. An exception
+    that leaves the block ends the worker, and the records are delivered again.
+    """
 
     def __init__(
         self,
         records: list[Record],
         outbox: Outbox,
+        supervise: Callable[["Chunk"], AbstractAsyncContextManager[None]] = lambda _: nullcontext(),
         *,
-        is_detached: bool = False,
-        set_aside: Callable[[Record], AbstractAsyncContextManager[object]] = nullcontext,
+        is_alone: bool = False,
     ) -> None:
-        self.is_detached = is_detached
-        self.is_under_way = False
-        self.has_sent = False
-        self.set_aside = set_aside
-        """For a long wait with a large record, whose value must not be used meanwhile. May raise `Abandoned`."""
         self.records = records
         self.outbox = outbox
+        self.is_alone = is_alone
+        """It is one record in a task of its own, so it may wait without holding others up."""
+        self.is_under_way = False
+        self.has_sent = False
+        self.detached: dict[Record, Work | None] = {}
+        self._supervise = supervise
+        self._blocks: list[AbstractAsyncContextManager[None]] = []
         self._deliveries: dict[Delivery, str] = {}
-        self.detached: list[tuple[Record, Work]] = []
+
+    async def __aenter__(self) -> None:
+        # The engine has entered a lone record's chunk already when it hands that to the agent.
+        self._blocks.append(nullcontext() if self._blocks else self._supervise(self))
+        await self._blocks[-1].__aenter__()
+
+    async def __aexit__(self, *error: Any) -> bool | None:
+        return await self._blocks.pop().__aexit__(*error)
 
     def send(self, source: Record, topic: str, key: str | None, value: bytes, fallback: bytes | None = None) -> None:
         """`fallback` goes in place of a `value` that is too large for the topic."""
@@ -54,8 +75,12 @@ class Chunk:
         return rejected
 
     def detach(self, record: Record, work: Work) -> None:
-        """Gives `record` a chunk and a task of its own, so that slow work on it holds up no other."""
-        self.detached.append((record, work))
+        """Has `work` finish `record` in a chunk and a task of its own, so that the next chunk need not wait for it."""
+        self.detached[record] = work
+
+    def redo_alone(self, record: Record) -> None:
+        """Has the agent begin again with `record`, in a chunk and a task of its own."""
+        self.detached[record] = None
 
 
 class Abandoned(Exception):
@@ -67,7 +92,7 @@ CURRENT: ContextVar[Chunk | None] = ContextVar("chunk", default=None)
 
 @contextmanager
 def under_way() -> Iterator[None]:
-    """Marks slow work that is worth finishing when its partition goes. Work that merely waits is cancelled then."""
+    """Marks slow work that is worth finishing when its partition goes to another worker. Other work is cancelled."""
     if not (chunk := CURRENT.get()) or chunk.is_under_way:
         yield
         return
@@ -76,16 +101,3 @@ def under_way() -> Iterator[None]:
         yield
     finally:
         chunk.is_under_way = False
-
-
-class Stage(Protocol):
-    name: str
-    topic: str
-    capacity: int
-    """Bytes of unfinished records at which the stage stops fetching."""
-
-    async def handle(self, chunk: Chunk) -> None:
-        """Any exception ends the worker, with the chunk unfinished."""
-
-    def refuse(self, chunk: Chunk, record: Record, refusal: Refusal) -> None:
-        """Answers for a record that will not be served."""

@@ -1,15 +1,17 @@
-"""Running one stage: records in, the stage's work, deliveries confirmed, offsets committed."""
+"""Running one stage: handing chunks to its agent, and finishing their records once Kafka has the output."""
 
 import asyncio
 import time
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from coatcheck import metrics
 from coatcheck.engine.backlog import CHUNK_BYTES, Record
-from coatcheck.engine.chunk import CURRENT, Abandoned, Chunk, Stage, Work
+from coatcheck.engine.chunk import CURRENT, Abandoned, Chunk, Chunks, Work
+from coatcheck.engine.faust_app import StageApp
 from coatcheck.engine.intake import Intake
+from coatcheck.engine.large_records import LARGE_BYTES, turn_of
 from coatcheck.errors import Refusal
 from coatcheck.kafka.producing.outbox import TOO_LARGE, Outbox
 from coatcheck.messages.topics import REQUESTS
@@ -24,11 +26,12 @@ _WAIT_AFTER_SENDING = 15
 
 
 class Runner:
-    def __init__(self, stage: Stage, intake: Intake, outbox: Outbox, session_timeout: float) -> None:
-        self.stage = stage
+    def __init__(self, app: StageApp, intake: Intake, outbox: Outbox, session_timeout: float) -> None:
+        self.stage = stage = app.stage
         self.intake = intake
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Gets the first unexpected exception, which must end the process."""
+        self._app = app
         self._outbox = outbox
         self._work: set[asyncio.Task[None]] = set()
         self._interrupts: dict[Chunk, asyncio.Timeout] = {}
@@ -47,33 +50,18 @@ class Runner:
             self._watched(intake.watch.keep_probing(intake.has_leader)),
             self._watched(handover.keep_listening(intake.membership.owned, session_timeout)),
         ]
-        self._chores: list[asyncio.Task[None]] = []
-        self.keep_doing(handover.keep_reporting())
-        self.keep_doing(self._keep_interrupting())
+        app.chunks.source = self._chunks()
+        self._background: list[asyncio.Task[None]] = []
+        self.run_in_background(handover.keep_reporting())
+        self.run_in_background(self._keep_interrupting())
 
-    def keep_doing(self, chore: Coroutine[Any, Any, None]) -> None:
-        self._chores.append(self._watched(chore))
+    def run_in_background(self, task: Coroutine[Any, Any, None]) -> None:
+        self._background.append(self._watched(task))
 
     @property
     def stuck(self) -> bool:
         handling_for = time.monotonic() - self._handling_since if self._handling_since else 0
         return max(handling_for, self._outbox.stalled_for) > _STUCK_AFTER
-
-    async def process(self, records: list[Record]) -> None:
-        if self._stopping or self.failure.done():
-            self.intake.release(records)
-            return
-        self._handling_since = time.monotonic()
-        try:
-            if any(record.offset < record.progress.careful_until for record in records):
-                for record in records:
-                    await self._process_suspect(record)
-            else:
-                await self._process(records)
-        except Exception as error:
-            self._fail(error)
-        self.intake.step_aside(records)
-        self._handling_since = None
 
     async def stop(self, grace: float) -> None:
         """Gives the partitions up at once, and the work that has begun `grace` seconds."""
@@ -86,7 +74,7 @@ class Runner:
         await self.intake.membership.leave()
         self._disconnecting = asyncio.create_task(self.intake.disconnect())
         await self._await_work(deadline - time.monotonic())
-        for task in (*self._chores, *self._work):
+        for task in (*self._background, *self._work):
             task.cancel()
         if self.failure.done():
             await self.failure
@@ -119,78 +107,102 @@ class Runner:
                 if now - since > (_WAIT_AFTER_SENDING if chunk.has_sent else _WAIT_BEFORE_SENDING):
                     self._interrupts.pop(chunk).reschedule(0)
 
-    async def _attempt(self, chunk: Chunk, work: Work) -> bool:
-        """False if the work was given up, and its records will be delivered again."""
+    async def _chunks(self) -> AsyncIterator[Chunk]:
+        """The agent's stream. Each `yield` returns when the agent asks for its next chunk."""
+        while True:
+            records = await self.intake.take()
+            if self._stopping or self.failure.done():
+                self.intake.release(records)
+                continue
+            self._handling_since = time.monotonic()
+            try:
+                if any(record.offset < record.progress.careful_until for record in records):
+                    async for chunk in self._suspects(records):
+                        yield chunk
+                else:
+                    yield self._chunk_of(records)
+            except Exception as error:
+                self._fail(error)
+            self.intake.step_aside(records)
+            self._handling_since = None
+
+    async def _suspects(self, records: list[Record]) -> Chunks:
+        """After crashes: one record at a time, each named in a commit first, so the next worker knows the culprit."""
+        for record in records:
+            if (progress := record.progress).lost or self.failure.done():
+                self.intake.release([record])
+                continue
+            progress.suspect = record.offset
+            await self.intake.commit()
+            if progress.is_poison(record.offset):
+                refusal = Refusal("poison", "workers died on this record again and again", status=500)
+                self._app.refuse(chunk := Chunk([record], self._outbox), record, refusal)
+                await self._settle(chunk)
+            else:
+                is_large, earlier_work = len(record.value) > CHUNK_BYTES // 4, set(self._work)
+                yield self._chunk_of([record])
+                if is_large and (its_work := self._work - earlier_work):
+                    await asyncio.wait(its_work, timeout=_WATCH_LARGE_SUSPECT)
+            progress.suspect = None
+            await self.intake.commit()
+            self._handling_since = time.monotonic()
+
+    def _chunk_of(self, records: list[Record]) -> Chunk:
+        if self._app.large_records_alone:
+            for record in records:
+                if len(record.value) > LARGE_BYTES:
+                    self._spawn(self._run_alone(record, self._run_agent_in_turn))
+            records = [record for record in records if len(record.value) <= LARGE_BYTES]
+        return Chunk(records, self._outbox, self._supervising)
+
+    async def _run_agent_in_turn(self, chunk: Chunk) -> None:
+        async with turn_of(self.intake, *chunk.records):
+            await self._app.run_agent_on(chunk)
+
+    async def _run_alone(self, record: Record, work: Work | None) -> None:
+        async with (chunk := Chunk([record], self._outbox, self._supervising, is_alone=True)):
+            await (work or self._app.run_agent_on)(chunk)
+            while chunk.detached:
+                await (chunk.detached.pop(record) or self._app.run_agent_on)(chunk)
+
+    @asynccontextmanager
+    async def _supervising(self, chunk: Chunk) -> AsyncIterator[None]:
+        """What `async with chunk` does."""
         outer = CURRENT.set(chunk)
         try:
             async with asyncio.timeout(None) as interrupt:
                 self._interrupts[chunk] = interrupt
-                await work(chunk)
-            return True
-        except (Abandoned, TimeoutError) as error:
-            if isinstance(error, TimeoutError) and not interrupt.expired():
-                raise
-            self.intake.release(chunk.records)
-            return False
+                yield
+        except Exception as error:
+            if isinstance(error, Abandoned) or interrupt.expired():
+                self.intake.release(chunk.records)
+            else:
+                self._fail(error)
+            return
         finally:
             self._interrupts.pop(chunk, None)
             CURRENT.reset(outer)
-
-    async def _process(self, records: list[Record]) -> list[asyncio.Task[None]]:
-        chunk = Chunk(records, self._outbox)
-        return self._wind_up(chunk) if await self._attempt(chunk, self.stage.handle) else []
-
-    async def _process_suspect(self, record: Record) -> None:
-        """Commits which record is in hand, so that the next worker knows what killed this one."""
-        if record.progress.lost:
-            self.intake.release([record])
-            return
-        progress = record.progress
-        progress.suspect = record.offset
-        await self.intake.commit()
-        if progress.is_poison(record.offset):
-            chunk = Chunk([record], self._outbox)
-            self.stage.refuse(
-                chunk, record, Refusal("poison", "workers died on this record again and again", status=500)
-            )
+        if chunk.is_alone:
             await self._settle(chunk)
-        else:
-            is_large = len(record.value) > CHUNK_BYTES // 4
-            if (tasks := await self._process([record])) and is_large:
-                await asyncio.wait(tasks, timeout=_WATCH_LARGE_SUSPECT)
-        progress.suspect = None
-        await self.intake.commit()
-        self._handling_since = time.monotonic()
-
-    def _wind_up(self, chunk: Chunk) -> list[asyncio.Task[None]]:
-        tasks = [self._spawn(self._run_detached(record, work)) for record, work in chunk.detached]
-        if chunk.detached:
-            detached = {record for record, _ in chunk.detached}
-            chunk.records = [record for record in chunk.records if record not in detached]
-        return [*tasks, self._spawn(self._settle(chunk))] if chunk.records else tasks
-
-    async def _run_detached(self, record: Record, work: Work) -> None:
-        chunk = Chunk([record], self._outbox, is_detached=True, set_aside=self.intake.set_aside)
-        while await self._attempt(chunk, work):
-            if not chunk.detached:
-                await self._settle(chunk)
-                return
-            _, work = chunk.detached.pop()
+            return
+        for record, work in chunk.detached.items():
+            self._spawn(self._run_alone(record, work))
+        chunk.records = [record for record in chunk.records if record not in chunk.detached]
+        if chunk.records:
+            self._spawn(self._settle(chunk))
 
     async def _settle(self, chunk: Chunk) -> None:
         if rejected := await chunk.delivered():
             for record in chunk.records:
                 if reason := rejected.get(record):
-                    self.stage.refuse(chunk, record, _undeliverable(record, reason))
+                    self._app.refuse(chunk, record, _undeliverable(record, reason))
             await chunk.delivered()
         self.intake.finish(chunk.records)
         self._records.inc(len(chunk.records))
         self._seconds.observe(time.monotonic() - chunk.records[0].fetched_at)
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = self._watched(work)
-        self._work.add(task)
-        return task
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._work.add(self._watched(work))
 
     def _watched(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)

@@ -1,4 +1,4 @@
-"""A worker process: some stages, their health, and how they end."""
+"""Running some stages' apps in one process, until a signal or a failure ends it."""
 
 import asyncio
 import logging
@@ -9,8 +9,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer
 
-from coatcheck.engine.chunk import Stage
-from coatcheck.engine.faust_app import faust_app
+from coatcheck.engine.faust_app import StageApp
 from coatcheck.engine.group.commits import Commits
 from coatcheck.engine.health import Dependency, serving_health
 from coatcheck.engine.intake import Intake, consumer_options
@@ -31,15 +30,18 @@ BackgroundTask = Callable[[Outbox], Coroutine[Any, Any, None]]
 
 
 async def serve(
-    stages: Sequence[Stage], settings: Settings, chores: Sequence[BackgroundTask] = (), store: Dependency | None = None
+    apps: Sequence[StageApp],
+    settings: Settings,
+    background: Sequence[BackgroundTask] = (),
+    store: Dependency | None = None,
 ) -> None:
     """Runs until SIGTERM or SIGINT. Raises what a stage could not deal with, and then commits nothing more."""
     loop = asyncio.get_running_loop()
     stopped: asyncio.Future[None] = loop.create_future()
     runners: list[Runner] = []
-    async with serving_health(runners, len(stages), settings.metrics, store), AsyncExitStack() as stack:
+    async with serving_health(runners, len(apps), settings.metrics, store), AsyncExitStack() as stack:
         outbox = await stack.enter_async_context(Outbox.open(settings.kafka))
-        if missing := await outbox.missing({stage.topic for stage in stages}):
+        if missing := await outbox.missing({app.stage.topic for app in apps}):
             raise CoatcheckError(
                 f"topic {min(missing)} does not exist or is not ours to read: run `coatcheck topics apply`"
             )
@@ -48,17 +50,16 @@ async def serve(
         commits = await stack.enter_async_context(Commits.open(settings.kafka))
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, stopped.cancel)
-        for stage in stages:
+        for app in apps:
             lookup = await stack.enter_async_context(Lookup.open(settings.kafka))
-            options = consumer_options(group_of(stage.name), settings.kafka)
+            options = consumer_options(group_of(app.stage.name), settings.kafka)
             consumer = await stack.enter_async_context(connected(AIOKafkaConsumer, settings.kafka, **options))
-            intake = Intake(stage, consumer, commits, lookup)
-            runners.append(Runner(stage, intake, outbox, settings.kafka.session_timeout))
-            app = faust_app(runners[-1], group_of(stage.name))
+            intake = Intake(app.stage, consumer, commits, lookup)
+            runners.append(Runner(app, intake, outbox, settings.kafka.session_timeout))
             await app.start()
             stack.push_async_callback(app.stop)
-        for chore in chores:
-            runners[0].keep_doing(chore(outbox))
+        for task in background:
+            runners[0].run_in_background(task(outbox))
 
         done, _ = await asyncio.wait([stopped, *(r.failure for r in runners)], return_when=asyncio.FIRST_COMPLETED)
         if failed := done - {stopped}:

@@ -1,36 +1,39 @@
 """What a put and a rebuild have in common: from a masked document to the texts that the provider must embed."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, Final, NamedTuple
 
+from coatcheck.dialects.registry import DIALECTS
 from coatcheck.dialects.walking.source_offsets import way_back
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.messages import topics
 from coatcheck.messages.memory import IndexEntry, IndexTask, Put, chunk_spans, put_event
 from coatcheck.messages.transit import MaskedRequest, Ticket, encode
-from coatcheck.stages.masker import MaskJob
+from coatcheck.stages.masker import MaskedBody, ToMask
 from coatcheck.store.documents import document_slot
 from coatcheck.store.store import Store
 from coatcheck.store.tenants.records import Tenant
 from coatcheck.store.vectors import Insert
 
-EMBEDDINGS = "openai.embeddings"
+EMBEDDINGS: Final = "openai.embeddings"
 
 
 class Plan(NamedTuple):
+    """A masked document, cut into the passages that each get a vector."""
+
     tenant: Tenant
     entry: IndexEntry
     texts: list[str]
 
     @classmethod
-    def of(cls, job: MaskJob, document: Put, revision: int) -> "Plan":
-        tenant, [masked] = job.tenant, job.masked.body["input"]
+    def of(cls, body: MaskedBody, document: Put, revision: int) -> "Plan":
+        tenant, [masked] = body.tenant, body.masked.body["input"]
         spans = chunk_spans(masked)
         if len(spans) == 1:
             places = [(0, len(document.written))]
         else:
-            back = way_back(job.masked, document.written, masked)
+            back = way_back(body.masked, document.written, masked)
             places = [(back.moved(start, is_end=False), back.moved(end, is_end=True)) for start, end in spans]
         digest = tenant.mint.digest(f"{tenant.policy.embedding_provider}\0{tenant.policy.embedding_model}\0{masked}")
         slot = document_slot(tenant, document.document)
@@ -38,14 +41,20 @@ class Plan(NamedTuple):
         return cls(tenant, entry, [masked[start:end] for start, end in spans])
 
 
-def errand_of(tenant: Tenant, **fields: object) -> IndexTask:
+def to_embed(tenant: str, contents: list[Any], more_bytes: int = 0) -> ToMask:
+    return ToMask(tenant, DIALECTS[EMBEDDINGS], {"input": contents}, more_bytes)
+
+
+def task_for(tenant: Tenant, **fields: object) -> IndexTask:
     return IndexTask.model_validate(
         {"birth": tenant.incarnation, "generation": tenant.generation, "epoch": tenant.epoch, **fields}
     )
 
 
-def embedding_request(store: Store, tenant: Tenant, ticket: Ticket, texts: list[str], **fields: object) -> bytes:
-    policy = tenant.policy
+def embedding_request(
+    store: Store, tenant: Tenant, ticket: Ticket, task: IndexTask, texts: list[str], **fields: object
+) -> bytes:
+    policy, ticket.follow_up = tenant.policy, task.model_dump()
     body = {"model": policy.embedding_model, "input": texts, "encoding_format": "base64"}
     request = {"tenant": tenant.name, "api": EMBEDDINGS, "provider": policy.embedding_provider, "body": body}
     return encode(MaskedRequest.model_validate({**request, "ticket": ticket.seal(store.keys), **fields}))
@@ -58,8 +67,8 @@ async def keep_unchanged(store: Store, chunk: Chunk, plans: Sequence[tuple[Recor
     to_read = {}
     for at, ((_, (tenant, entry, _)), indexed) in enumerate(zip(plans, before, strict=True)):
         if indexed and indexed.digest == entry.digest:
-            inserts[at] = Insert(tenant.name, errand_of(tenant), entry)
-            # In a refresh, readers of ai.vectors have it already. A second delivery cannot be sure of that.
+            inserts[at] = Insert(tenant.name, task_for(tenant), entry)
+            # Its vectors go to ai.vectors again, unless this is a rebuild that changes nothing but the epoch.
             is_same = (indexed.generation, indexed.revision) == (tenant.generation, entry.revision)
             if not is_same or indexed.epoch == tenant.epoch:
                 to_read[at] = tenant.name, entry.slot, indexed
@@ -74,5 +83,6 @@ async def keep_unchanged(store: Store, chunk: Chunk, plans: Sequence[tuple[Recor
 
 
 def announce(chunk: Chunk, record: Record, insert: Insert) -> None:
+    """For those who keep an index of their own."""
     event = put_event(insert.tenant, insert.errand, insert.entry, insert.vectors)
     chunk.send(record, topics.VECTORS, insert.tenant, event)

@@ -1,103 +1,140 @@
-"""`memory.put`, `memory.delete` and `memory.search` on their way out: stored as written, embedded as masked."""
+"""Serving `memory.put`, `memory.delete` and `memory.search` in the mask stage.
+
+A document is stored as it was written. Only its masked text goes to the provider, to be embedded.
+"""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
+from functools import partial
 
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
-from coatcheck.memory.embedding import EMBEDDINGS, Plan, embedding_request, errand_of, keep_unchanged
+from coatcheck.memory.embedding import EMBEDDINGS, Plan, embedding_request, keep_unchanged, task_for, to_embed
 from coatcheck.messages import topics
 from coatcheck.messages.dead_letter import replayed_place
-from coatcheck.messages.envelope import parse_body
-from coatcheck.messages.erasures import DocumentDeleted, Place
+from coatcheck.messages.envelope import Request, parse_body
+from coatcheck.messages.erasures import DocumentDeleted
 from coatcheck.messages.memory import Delete, IndexTask, Put, Search, vector_event
+from coatcheck.stages.batch import Batch
+from coatcheck.stages.masker import Masker, ToMask
 from coatcheck.stages.refusing import place_of
-from coatcheck.stages.requests import RequestJob
+from coatcheck.stages.requests import Outgoing, Requests, answer, audit, mask_bodies
 from coatcheck.store.documents import NOT_STORED, OUT_OF_DATE, SUPERSEDED, Write, document_slot
+from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.store.store import Store
 from coatcheck.store.traffic.quotas import INDEX_BYTES_PER_BYTE, INDEX_BYTES_PER_DOCUMENT
+from coatcheck.store.vectors import no_vector_sets
 
-BODIES: dict[str, type[Put | Delete | Search]] = {"memory.put": Put, "memory.delete": Delete, "memory.search": Search}
+Operation = Put | Delete | Search
+OPERATIONS: dict[str, type[Operation]] = {"memory.put": Put, "memory.delete": Delete, "memory.search": Search}
 
 
-def prepare(job: RequestJob) -> None:
-    """Makes the job mask what is to be embedded."""
-    if job.request.keep_handles or job.request.provider != "default":
+class MemoryApi:
+    def __init__(self, store: Store, retry: RedisRetry, masker: Masker) -> None:
+        self._store = store
+        self._retry = retry
+        self._masker = masker
+
+    async def serve(self, chunk: Chunk, requests: Requests) -> None:
+        operations = await requests.each(lambda _, request: _parse(request))
+        operations = await operations.together(self._if_supported)
+        bodies = await operations.each(lambda record, each: _to_mask(record, requests[record], each), is_quick=True)
+        masked = await mask_bodies(self._masker, chunk, requests, bodies)
+        audit(chunk, await masked.together(partial(self._carry_out, chunk, operations)))
+
+    async def _if_supported(self, operations: Batch[Record, Operation]) -> Batch[Record, Operation]:
+        if not await self._retry(self._store.vectors.are_supported):
+            raise no_vector_sets()
+        return operations
+
+    async def _carry_out(
+        self, chunk: Chunk, operations: Mapping[Record, Operation], masked: Mapping[Record, Outgoing]
+    ) -> dict[Record, Outgoing]:
+        """Returns the requests that were served. A put whose tenant has changed just now is masked again."""
+        writes = {
+            record: _write(record, outgoing, operation)
+            for record, outgoing in masked.items()
+            if not isinstance(operation := operations[record], Search)
+        }
+        # Kafka learns of a deletion before Redis does, so that no older copy of Redis can undo it.
+        deletions = [_deletion(write) for write in writes.values() if isinstance(write.body, Delete)]
+        await self._retry(partial(self._store.journal.record, deletions))
+        revisions = await self._retry(partial(self._store_writes, writes))
+        plans = {
+            record: Plan.of(masked[record].body, write.body, revisions[record])
+            for record, write in writes.items()
+            if isinstance(write.body, Put) and revisions[record] > 0
+        }
+        kept = await self._retry(partial(keep_unchanged, self._store, chunk, list(plans.items())))
+        changed = {record for record, is_kept in zip(plans, kept, strict=True) if not is_kept}
+
+        for record, outgoing in masked.items():
+            operation, tenant, reply = operations[record], outgoing.body.tenant, partial(answer, chunk, record)
+            if isinstance(operation, Search):
+                task = task_for(tenant, search_limit=operation.limit)
+                self._embed(chunk, record, outgoing, task, outgoing.body.masked.body["input"], outgoing.deadline)
+            elif revisions[record] == OUT_OF_DATE:
+                chunk.redo_alone(record)
+            elif revisions[record] == NOT_STORED:
+                message = "the deadline passed, so nothing was stored"
+                reply(outgoing.request, Refusal("deadline_exceeded", message, status=504))
+            elif record in changed:
+                # The document is stored, so it is embedded even if its deadline passes on the way.
+                task = task_for(tenant, entries=[plans[record].entry])
+                self._embed(chunk, record, outgoing, task, plans[record].texts, deadline=None)
+            elif isinstance(operation, Put):
+                reply(outgoing.request, {"document": operation.document, "indexed": record in plans})
+            else:
+                if revisions[record] != SUPERSEDED:
+                    fields = {"document": operation.document, "revision": revisions[record]}
+                    event = vector_event("delete", tenant.name, tenant.generation, **fields)
+                    chunk.send(record, topics.VECTORS, tenant.name, event)
+                reply(outgoing.request, {"document": operation.document})
+        return {record: outgoing for record, outgoing in masked.items() if revisions.get(record) != OUT_OF_DATE}
+
+    async def _store_writes(self, writes: dict[Record, Write]) -> dict[Record, int]:
+        async with self._store.writing():
+            return dict(zip(writes, await self._store.documents.write(list(writes.values())), strict=True))
+
+    def _embed(
+        self,
+        chunk: Chunk,
+        record: Record,
+        outgoing: Outgoing,
+        task: IndexTask,
+        texts: list[str],
+        deadline: float | None,
+    ) -> None:
+        tenant, ticket = outgoing.body.tenant, outgoing.ticket(EMBEDDINGS)
+        request = embedding_request(self._store, tenant, ticket, task, texts, id=outgoing.shown_id, deadline=deadline)
+        chunk.send(record, topics.MASKED_REQUESTS, tenant.name, request)
+
+
+def _parse(request: Request) -> Operation:
+    if request.keep_handles or request.provider != "default":
         raise Refusal("unsupported", "memory has no `keep_handles`, and its `provider` is the tenant's choice")
-    job.memory = asked = parse_body(BODIES[job.request.api], job.request)
-    texts = [asked.content] if isinstance(asked, Put) else [asked.query] if isinstance(asked, Search) else []
-    job.api, job.body = EMBEDDINGS, {"input": texts}
-    if isinstance(asked, Put):
-        job.more_bytes = INDEX_BYTES_PER_DOCUMENT + (1 + INDEX_BYTES_PER_BYTE) * job.size
+    return parse_body(OPERATIONS[request.api], request)
 
 
-async def record_deletions(store: Store, jobs: Sequence[RequestJob]) -> None:
-    """Kafka learns of a deletion before Redis does, so that no older copy of Redis can undo it."""
-    await store.journal.record(
-        DocumentDeleted(
-            tenant=job.tenant.name,
-            birth=job.tenant.incarnation.decode(),
-            slot=document_slot(job.tenant, job.memory.document),
-            place=_first_place(job.record),
-        )
-        for job in jobs
-        if type(job.memory) is Delete
-    )
+def _to_mask(record: Record, request: Request, operation: Operation) -> ToMask:
+    """A delete has nothing to mask, but goes the same way: that checks its tenant, and puts it into the audit."""
+    if isinstance(operation, Put):
+        size = INDEX_BYTES_PER_DOCUMENT + (1 + INDEX_BYTES_PER_BYTE) * len(record.value)
+        return to_embed(request.tenant, [operation.content], more_bytes=size)
+    return to_embed(request.tenant, [operation.query] if isinstance(operation, Search) else [])
 
 
-async def submit(store: Store, chunk: Chunk, jobs: Sequence[RequestJob]) -> None:
-    """Sees masked jobs off. One whose tenant has just changed loses its `handles`, and must be masked again."""
-    writes = {job: _write(job, job.memory) for job in jobs if isinstance(job.memory, Delete)}
-    async with store.writing():
-        revisions = dict(zip(writes, await store.documents.write(list(writes.values())), strict=True))
-    plans = {
-        job: Plan.of(job, job.memory, revision)
-        for job, revision in revisions.items()
-        if isinstance(job.memory, Put) and revision > 0
-    }
-    kept = await keep_unchanged(store, chunk, [(job.record, plan) for job, plan in plans.items()])
-    to_embed = {job: plan for (job, plan), is_kept in zip(plans.items(), kept, strict=True) if not is_kept}
-
-    for job in jobs:
-        tenant, asked = job.tenant, job.memory
-        if isinstance(asked, Search):
-            errand = errand_of(tenant, search_limit=asked.limit)
-            _embed(store, chunk, job, errand, job.masked.body["input"], job.deadline)
-        elif job in to_embed:
-            # The document is stored, so it is embedded even if its deadline passes on the way.
-            _embed(store, chunk, job, errand_of(tenant, entries=[to_embed[job].entry]), to_embed[job].texts)
-        elif revisions[job] == OUT_OF_DATE:
-            job.handles = None
-        elif revisions[job] == NOT_STORED:
-            job.answer(chunk, Refusal("deadline_exceeded", "the deadline passed, so nothing was stored", status=504))
-        elif asked:
-            if not isinstance(asked, Put) and revisions[job] != SUPERSEDED:
-                event = vector_event(
-                    "delete", tenant.name, tenant.generation, document=asked.document, revision=revisions[job]
-                )
-                chunk.send(job.record, topics.VECTORS, tenant.name, event)
-            job.answer(
-                chunk, {"document": asked.document} | ({"indexed": job in plans} if isinstance(asked, Put) else {})
-            )
+def _write(record: Record, outgoing: Outgoing, body: Put | Delete) -> Write:
+    """A replayed write counts from the place where it was first published."""
+    place = place_of(record)
+    if first := replayed_place(record.headers):
+        # A sender who claimed a later time than the true one would keep the next writes from counting.
+        place = first._replace(timestamp=min(first.timestamp, record.timestamp))
+    is_in_time = outgoing.deadline is None or outgoing.deadline > time.time()
+    return Write(outgoing.body.tenant, body, place, is_replay=first is not None, may_store=is_in_time)
 
 
-def _write(job: RequestJob, body: Put | Delete) -> Write:
-    is_replay = replayed_place(job.record.headers) is not None
-    is_in_time = job.deadline is None or job.deadline > time.time()
-    return Write(job.tenant, body, _first_place(job.record), is_replay, may_store=is_in_time)
-
-
-def _first_place(record: Record) -> Place:
-    """A sender who claims a later time than the true one would keep the next writes from counting."""
-    claimed = replayed_place(record.headers)
-    return claimed._replace(timestamp=min(claimed.timestamp, record.timestamp)) if claimed else place_of(record)
-
-
-def _embed(
-    store: Store, chunk: Chunk, job: RequestJob, errand: IndexTask, texts: list[str], deadline: float | None = None
-) -> None:
-    ticket = job.ticket()
-    ticket.errand = errand
-    request = embedding_request(store, job.tenant, ticket, texts, id=job.shown_id, deadline=deadline)
-    chunk.send(job.record, topics.MASKED_REQUESTS, job.tenant.name, request)
+def _deletion(write: Write) -> DocumentDeleted:
+    tenant, slot = write.tenant, document_slot(write.tenant, write.body.document)
+    return DocumentDeleted(tenant=tenant.name, birth=tenant.incarnation.decode(), slot=slot, place=write.place)

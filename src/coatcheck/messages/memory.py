@@ -33,7 +33,8 @@ class Delete(_Body):
     document: DocumentId
 
 
-class Put(Delete):
+class Put(_Body):
+    document: DocumentId
     text: str | None = None
     record: dict[str, Any] | None = None
 
@@ -129,13 +130,13 @@ def vector_event(type: str, tenant: str, generation: int, **fields: Any) -> byte
     return orjson.dumps({"format": 1, "type": type, "tenant": tenant, "generation": generation, **fields})
 
 
-def put_event(tenant: str, errand: IndexTask, entry: IndexEntry, vectors: Sequence[bytes]) -> bytes:
+def put_event(tenant: str, task: IndexTask, entry: IndexEntry, vectors: Sequence[bytes]) -> bytes:
     chunks = [
         {"start": start, "end": end, "vector": base64.b64encode(vector).decode()}
         for (start, end), vector in zip(entry.spans, vectors, strict=True)
     ]
-    order = {"revision": entry.revision, "epoch": errand.epoch}
-    return vector_event("put", tenant, errand.generation, document=entry.document, **order, chunks=chunks)
+    order = {"revision": entry.revision, "epoch": task.epoch}
+    return vector_event("put", tenant, task.generation, document=entry.document, **order, chunks=chunks)
 
 
 def chunk_spans(masked: str) -> list[Span]:

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import Refusal, explain
+from coatcheck.messages import topics
 from coatcheck.messages.envelope import Api, Caller, Failure, parse_object
-from coatcheck.messages.memory import IndexTask
 from coatcheck.shield.keys import CannotOpen, MasterKeys
 from coatcheck.shield.offsets import Swap
 
@@ -24,7 +24,7 @@ class Ticket(BaseModel):
 
     id: str
     tenant: str
-    reply_to: str
+    reply_to: str = topics.RESPONSES
     api: Api
     tier: Tier
     locale: str
@@ -35,18 +35,18 @@ class Ticket(BaseModel):
     documents: list[list[Swap]] = Field(default_factory=list)
     conversation: str | None = None
     """The memo of a conversation that the provider keeps, which this request's handles are added to."""
-    errand: IndexTask | None = None
-
-    @property
-    def in_background(self) -> bool:
-        return self.errand is not None and self.errand.in_background
+    follow_up: dict[str, Any] | None = Field(default=None, alias="errand")
+    """What is to be done with the reply before, or instead of, answering a caller. Whoever sets it also reads it."""
 
     @property
     def caller(self) -> Caller:
-        return Caller(None if self.in_background else self.id, self.tenant, self.reply_to)
+        nobody_waits = self.follow_up and self.follow_up.get("in_background")
+        return Caller(None if nobody_waits else self.id, self.tenant, self.reply_to)
 
     def seal(self, keys: MasterKeys) -> str:
-        return base64.b64encode(keys.seal(encode(self), "ticket")).decode()
+        fields = vars(self).copy()
+        fields["errand"] = fields.pop("follow_up")
+        return base64.b64encode(keys.seal(orjson.dumps(fields), "ticket")).decode()
 
     @classmethod
     def open(cls, sealed: str, keys: MasterKeys) -> Self:

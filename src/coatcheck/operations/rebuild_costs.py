@@ -7,10 +7,10 @@ from datetime import datetime
 from itertools import chain
 from typing import NamedTuple
 
-from coatcheck.agents.reembed import calls_for, plan
 from coatcheck.errors import Refusal
 from coatcheck.kafka.consuming.reader import history
 from coatcheck.memory.fan_out import jobs_of
+from coatcheck.memory.rebuilding import calls_for, plans_for
 from coatcheck.messages import topics
 from coatcheck.messages.memory import ReembedJob
 from coatcheck.messages.transit import decode
@@ -53,14 +53,14 @@ async def flattened(pages: AsyncIterator[list[str]]) -> list[str]:
 
 async def cost_of(settings: Settings, store: Store, name: str, *pages: list[str], reuse: bool = True) -> Cost:
     """Masks the documents as the workers would, and calls no provider. Each page of slots makes jobs of its own."""
-    masker = Masker(store, RedisRetry("reembed", 0))
+    masker = Masker(store, RedisRetry("reembed", 0), enforces_quotas=False)
     tenant = await store.tenants.get(name)
     provider = settings.providers.get(tenant.policy.embedding_provider)
     status = await store.rebuilds.status(name)
     oldest_kept = status.run.oldest_generation if status and reuse else math.inf
     documents = to_embed = calls = 0
     for job in chain.from_iterable(map(jobs_of, pages)):
-        plans, _ = await plan(masker, tenant, await store.documents.read(tenant, job))
+        plans, _ = await plans_for(masker, tenant, await store.documents.read(tenant, job))
         before = await store.vectors.indexed([(name, each.entry.slot) for each in plans])
         changed = [
             each

@@ -1,18 +1,19 @@
-"""Failing closed: a dead letter, and an error for the caller."""
+"""Refusing a record that cannot be served: it becomes a dead letter, and its caller gets an error."""
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from prometheus_client import Counter
 
 from coatcheck import metrics
 from coatcheck.engine.backlog import Record
-from coatcheck.engine.chunk import Chunk
+from coatcheck.engine.chunk import Abandoned, Chunk
 from coatcheck.errors import Refusal
 from coatcheck.messages import topics
 from coatcheck.messages.dead_letter import DeadLetter, with_first_place
-from coatcheck.messages.envelope import Caller, failure, response
+from coatcheck.messages.envelope import Caller, caller_of, failure, response
 from coatcheck.messages.erasures import Place
 from coatcheck.shield.log_safe import quotable, quotable_unscanned
 from coatcheck.shield.shield import Shield
@@ -22,15 +23,27 @@ from coatcheck.store.tenants.records import Tenant, UnknownTenant
 
 log = logging.getLogger(__name__)
 
-_WAIT_FOR_KNOWLEDGE = 0.05
+NO_REPLY_TOPIC = "unknown_reply_topic"
+_WAIT_FOR_A_SHIELD = 0.05
 
 
 def as_refusal(error: Exception) -> Refusal:
-    """A fault of ours on one record refuses that record, and spares the others."""
+    """An unexpected error is logged, and refuses only the record that caused it."""
     if isinstance(error, Refusal):
         return error
     log.error("unexpected error", exc_info=error)
     return Refusal("internal_error", f"coatcheck failed on this request: {type(error).__name__}", status=500)
+
+
+@contextmanager
+def refusing(refuse: Callable[[Chunk, Record, Refusal], None], chunk: Chunk, record: Record) -> Iterator[None]:
+    """Refuses `record` if the block fails."""
+    try:
+        yield
+    except Abandoned:
+        raise
+    except Exception as error:
+        refuse(chunk, record, as_refusal(error))
 
 
 class Refuser:
@@ -41,26 +54,30 @@ class Refuser:
         for fault, reasons in metrics.REASONS.items():
             self._counters |= metrics.series(metrics.DEAD_LETTERS, stage, fault, each=reasons)
 
-    async def all(self, chunk: Chunk, refused: Sequence[tuple[Record, Refusal, Caller]]) -> None:
-        """Refuses each record, and shows its id if a scan with its tenant's knowledge allows that."""
-        names = {c.tenant for _, refusal, c in refused if c.tenant and not isinstance(refusal, StoreUnavailable)}
+    async def refuse_all(self, chunk: Chunk, refused: Mapping[Record, Refusal]) -> None:
+        """Like `refuse`, but shows each record's id if a scan with its tenant's directory and terms allows that."""
+        callers = {record: caller_of(record.value) for record in refused}
+        names = {c.tenant for r, c in callers.items() if c.tenant and not isinstance(refused[r], StoreUnavailable)}
         shields = await self._shields_of(names) if names else {}
-        for record, refusal, caller in refused:
-            shown_id = None
-            if caller.tenant is None or caller.tenant in shields:
-                shown_id = _shown(caller.id, shields.get(caller.tenant or ""))
-            self(chunk, record, refusal, caller, shown_id=shown_id)
+        for record, caller in callers.items():
+            is_scannable = caller.tenant is None or caller.tenant in shields
+            shown_id = _shown(caller.id, shields.get(caller.tenant or "")) if is_scannable else None
+            self.refuse(chunk, record, refused[record], caller, shown_id=shown_id)
 
-    def __call__(
+    def refuse(
         self,
         chunk: Chunk,
         record: Record,
         refusal: Refusal,
-        caller: Caller,
+        caller: Caller | None = None,
         *,
         origin: str | None = None,
         shown_id: str | None = None,
     ) -> None:
+        """By default, the caller is whoever the record's own `id`, `tenant` and `reply_to` name."""
+        caller = caller or caller_of(record.value)
+        if refusal.code == NO_REPLY_TOPIC:
+            caller = caller._replace(reply_to=topics.RESPONSES)
         readable = {
             "stage": self._stage,
             "origin": origin or record.origin,
@@ -81,14 +98,14 @@ class Refuser:
         log.warning("refused", extra={"reason": refusal.code, **readable})
 
     async def _shields_of(self, names: set[str]) -> dict[str, Shield | None]:
-        """None for a name that is no tenant's. Leaves out those whose knowledge cannot be had quickly."""
+        """None for a name that is no tenant's. Leaves out those whose shield cannot be had quickly."""
         try:
             tenants = await self._store.tenants.load(names, fresh=True)
         except StoreError:
             return {}
         building = {name: self._store.shields.of(each) for name, each in tenants.items() if isinstance(each, Tenant)}
         if building:
-            await asyncio.wait(building.values(), timeout=_WAIT_FOR_KNOWLEDGE)
+            await asyncio.wait(building.values(), timeout=_WAIT_FOR_A_SHIELD)
         unknown = dict.fromkeys(name for name, each in tenants.items() if isinstance(each, UnknownTenant))
         return unknown | {
             name: task.result() for name, task in building.items() if task.done() and not task.exception()

@@ -1,7 +1,8 @@
-"""`handles.resolve`: the audited door to the values behind stored handles."""
+"""`handles.resolve`: tells a caller the values behind handles, and writes that into the audit."""
 
 import asyncio
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
@@ -14,6 +15,9 @@ from coatcheck.messages.envelope import Request, parse_body
 from coatcheck.shield.handles import handles_in
 from coatcheck.shield.log_safe import quotable
 from coatcheck.shield.mask.draft import MAX_UNKNOWN_HANDLES
+from coatcheck.stages.refusing import Refuser, as_refusal
+from coatcheck.stages.requests import Requests, answer
+from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.store.store import Store
 
 
@@ -25,7 +29,20 @@ class Resolve(BaseModel):
     reason: str | None = Field(default=None, max_length=1000)
 
 
-async def resolve(store: Store, chunk: Chunk, record: Record, request: Request) -> dict[str, object]:
+async def resolve_all(store: Store, retry: RedisRetry, refuser: Refuser, chunk: Chunk, requests: Requests) -> None:
+    async def resolve(request: Request, alone: Chunk) -> None:
+        [record] = alone.records
+        try:
+            answer(alone, record, request, await retry(partial(_resolve, store, alone, record, request)))
+        except Exception as error:
+            await refuser.refuse_all(alone, {record: as_refusal(error)})
+
+    # Each waits for its audit event to be delivered, so each gets a task.
+    for record, request in requests.items():
+        chunk.detach(record, partial(resolve, request))
+
+
+async def _resolve(store: Store, chunk: Chunk, record: Record, request: Request) -> dict[str, Any]:
     asked = parse_body(Resolve, request)
     ids = {handle: handles_in(handle, narrow=True) for handle in asked.handles}
     if request.keep_handles or any(len(found) != 1 for found in ids.values()):

@@ -91,8 +91,8 @@ async def _search(client: Client, consumer: AIOKafkaConsumer) -> Searched:
 
 async def _embedded(consumer: AIOKafkaConsumer, store: Store) -> dict[str, str]:
     return {
-        entry.document: text
+        entry["document"]: text
         for request in await new_masked_requests(consumer)
-        if (errand := Ticket.open(request.ticket, store.keys).errand)
-        for entry, text in zip(errand.entries, request.body["input"], strict=True)
+        if (task := Ticket.open(request.ticket, store.keys).follow_up)
+        for entry, text in zip(task["entries"], request.body["input"], strict=True)
     }

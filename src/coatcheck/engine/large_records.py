@@ -1,4 +1,4 @@
-"""Large records take turns, since handling one can take a hundred times its size in memory."""
+"""The queue for large records. Handling one can take a hundred times its size in memory, so only a few run at once."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -7,8 +7,10 @@ from functools import cache
 from weakref import WeakValueDictionary
 
 from coatcheck.engine.backlog import Record
-from coatcheck.engine.chunk import Abandoned, Chunk
+from coatcheck.engine.chunk import Abandoned
+from coatcheck.engine.intake import Intake
 
+LARGE_BYTES = 64 * 1024
 _HUGE_BYTES = 512 * 1024
 
 
@@ -31,10 +33,10 @@ def _queue(topic: str, is_huge: bool) -> _Queue:
 
 
 @asynccontextmanager
-async def turn_of(chunk: Chunk, record: Record) -> AsyncIterator[None]:
+async def turn_of(intake: Intake, record: Record) -> AsyncIterator[None]:
     gates = _queue(record.topic, len(record.value) > _HUGE_BYTES).gates(record.key)
     async with AsyncExitStack() as entered:
-        async with chunk.set_aside(record) if any(gate.locked() for gate in gates) else nullcontext():
+        async with intake.set_aside(record) if any(gate.locked() for gate in gates) else nullcontext():
             for gate in gates:
                 await entered.enter_async_context(gate)
         if record.progress.lost:
