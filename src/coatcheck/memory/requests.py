@@ -3,8 +3,10 @@
 A document is stored as it was written. Only its masked text goes to the provider, to be embedded.
 """
 
+import asyncio
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 
 from coatcheck.engine.backlog import Record
@@ -28,6 +30,7 @@ from coatcheck.store.vectors import no_vector_sets
 
 Operation = Put | Delete | Search
 OPERATIONS: dict[str, type[Operation]] = {"memory.put": Put, "memory.delete": Delete, "memory.search": Search}
+_DELETIONS_AT_ONCE = 16
 
 
 class MemoryApi:
@@ -35,13 +38,21 @@ class MemoryApi:
         self._store = store
         self._retry = retry
         self._masker = masker
+        self._deleting = asyncio.Semaphore(_DELETIONS_AT_ONCE)
 
     async def serve(self, chunk: Chunk, requests: Requests) -> None:
         operations = await requests.each(lambda _, request: _parse(request))
         operations = await operations.together(self._if_supported)
-        bodies = await operations.each(lambda record, each: _to_mask(record, requests[record], each), is_quick=True)
-        masked = await mask_bodies(self._masker, chunk, requests, bodies)
-        audit(chunk, await masked.together(partial(self._carry_out, chunk, operations)))
+        # A deletion waits for Kafka, and the chunk's other requests should not.
+        deletions = operations.only(lambda each: isinstance(each, Delete))
+        if not chunk.is_alone:
+            operations = operations.only(lambda each: not isinstance(each, Delete))
+            for record in deletions:
+                chunk.redo_alone(record)
+        async with self._deleting if deletions and chunk.is_alone else nullcontext():
+            bodies = await operations.each(lambda key, each: _to_mask(key, requests[key], each), is_quick=True)
+            masked = await mask_bodies(self._masker, chunk, requests, bodies)
+            audit(chunk, await masked.together(partial(self._carry_out, chunk, operations)))
 
     async def _if_supported(self, operations: Batch[Record, Operation]) -> Batch[Record, Operation]:
         if not await self._retry(self._store.vectors.are_supported):
