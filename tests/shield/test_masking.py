@@ -189,6 +189,6 @@ def test_many_values_have_as_many_handles_and_the_last_is_not_missed():
 
 def test_a_detector_that_fails_lets_nothing_through(monkeypatch):
     using = shield()
-    monkeypatch.setattr(using.detector, "find", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(using.detector, "find_all", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         mask(["Pay BE64 9991 2345 6748", "x"], using=using)

@@ -3,7 +3,6 @@ import json
 import pytest
 
 from coatcheck.shield.restore.restorer import Restorer
-from coatcheck.shield.text_context import TextContext
 from tests.support.handles import DAMAGED, HASH, UNRESOLVED, VALUES
 
 
@@ -47,7 +46,7 @@ def test_a_handle_that_the_table_lost_is_unresolved():
 @pytest.mark.parametrize("ensure_ascii", [True, False])
 def test_json_stays_valid(ensure_ascii):
     arguments = json.dumps({"who": f"CORP\\⟦Person#{HASH}⟧"}, ensure_ascii=ensure_ascii)
-    restored = Restorer({f"Person#{HASH}": 'Ilka "Ike" Brandvold'})(arguments, TextContext(json=True))
+    restored = Restorer({f"Person#{HASH}": 'Ilka "Ike" Brandvold'})(arguments, in_json=True)
     assert json.loads(restored) == {"who": 'CORP\\Ilka "Ike" Brandvold'}
 
 

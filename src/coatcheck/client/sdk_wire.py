@@ -9,17 +9,11 @@ import httpx2
 import orjson
 
 from coatcheck.client.stream import Stream, StreamFailed
+from coatcheck.dialects.registry import DIALECTS
 from coatcheck.errors import Refusal
 from coatcheck.messages.envelope import Anonymization, Failure, Response, parse_object
 
-_ENDPOINTS = {
-    "openai.chat": re.compile(r"/chat/completions$"),
-    "openai.embeddings": re.compile(r"/embeddings$"),
-    "openai.responses": re.compile(r"/responses$"),
-    "anthropic.messages": re.compile(r"/v1/messages$"),
-}
 _DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
-_PASSED_ON = ("traceparent", "anthropic-version", "anthropic-beta")
 _ANTHROPIC_TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -37,14 +31,15 @@ class Call(NamedTuple):
     def of(cls, request: httpx2.Request) -> "Call":
         """Of the URL only the path's end counts, and no key is passed on."""
         path = request.url.path.rstrip("/")
-        api = next((api for api, ending in _ENDPOINTS.items() if ending.search(path)), None)
+        api = next((api for api, each in DIALECTS.items() if path.endswith(each.sdk_prefix + each.path)), None)
         if request.method != "POST" or api is None or not isinstance(request.stream, httpx2.ByteStream):
             message = "coatcheck masks only the creation of chat completions, responses, embeddings and messages"
             raise Refusal("endpoint_not_masked", message, status=404)
         body = parse_object(request.read())
         if deployment := _DEPLOYMENT.search(path):
             body["model"] = deployment[1]
-        return cls(api, body, {name: request.headers[name] for name in _PASSED_ON if name in request.headers})
+        passed_on = ("traceparent", *DIALECTS[api].headers)
+        return cls(api, body, {name: request.headers[name] for name in passed_on if name in request.headers})
 
 
 def reply(response: Response) -> httpx2.Response:
@@ -78,13 +73,14 @@ def headers(id: str, content_type: str) -> dict[str, str]:
 
 async def server_sent(api: str, stream: Stream) -> AsyncGenerator[bytes, None]:
     """A failure before the first event is raised. After it, it is an event of its own."""
+    dialect = DIALECTS[api]
     started, has_choices, reported = False, False, 0
     try:
         async with aclosing(stream.__aiter__()) as events:
             async for event in events:
                 # Where each SDK builds its final result from. Azure's first chunk has no choices, and is passed over.
-                result = (None if has_choices else event) if api == "openai.chat" else _result_in(event)
-                if result is not None:
+                result = event.get(dialect.stream_result) if dialect.stream_result else None if has_choices else event
+                if isinstance(result, dict):
                     result["anonymization"] = _plain(stream.anonymization)
                 if len(stream.unresolved) > reported:
                     event["unresolved"], reported = stream.unresolved[reported:], len(stream.unresolved)
@@ -95,12 +91,7 @@ async def server_sent(api: str, stream: Stream) -> AsyncGenerator[bytes, None]:
             raise
         yield _framed(error_body(error.response.status, error.response.error))
     else:
-        yield b"data: [DONE]\n\n" if api == "openai.chat" else b""
-
-
-def _result_in(event: dict[str, Any]) -> dict[str, Any] | None:
-    result = event.get("response") or event.get("message")
-    return result if isinstance(result, dict) else None
+        yield dialect.stream_end
 
 
 def _plain(anonymization: Anonymization | None) -> dict[str, Any] | None:

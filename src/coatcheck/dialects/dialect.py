@@ -1,4 +1,4 @@
-"""What coatcheck must know of a provider's API."""
+"""`Dialect` holds all that coatcheck knows of one provider API. The helpers here are shared by several dialects."""
 
 import hashlib
 from collections.abc import Callable
@@ -7,10 +7,11 @@ from functools import partial, reduce
 from operator import getitem
 from typing import Any, NamedTuple
 
-from coatcheck.detect.findings import Category, Tier
+from coatcheck.detect.categories import Category, Source
 from coatcheck.dialects.streams import Recutter
 from coatcheck.dialects.walking.replies import ReplyShape, left
-from coatcheck.dialects.walking.shapes import number, text
+from coatcheck.dialects.walking.shapes import text
+from coatcheck.dialects.walking.unscanned import number
 from coatcheck.dialects.walking.walk import Shape, Walk, take_texts
 from coatcheck.shield.mask.draft import Draft, Masked
 from coatcheck.shield.shield import Shield
@@ -33,7 +34,7 @@ NUMBERS = dict.fromkeys(
 
 
 class ConversationRef(NamedTuple):
-    """A request that continues a conversation which the provider keeps."""
+    """The conversation, kept at the provider, that a request continues. Its handles are stored under `memo`."""
 
     memo: str
     must_be_known: bool
@@ -41,26 +42,41 @@ class ConversationRef(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    path: str
     request: Shape
+    finish: Callable[[Body, Masked], None] = lambda body, masked: None
+    """Adds the instruction to copy handles to a masked body, and moves its citations' offsets."""
+    wants_json: Callable[[Body], bool] = lambda body: False
     reply: ReplyShape
     event: ReplyShape = left
     recutter: type[Recutter] | None = None
     """None if the API does not stream."""
-    asking: Callable[[str], Body]
-    """The least body that puts a text to a model."""
-    said: Callable[[Body], Any] = lambda reply: None
-    """The text of a reply."""
-    finish: Callable[[Body, Masked], None] = lambda body, masked: None
-    """Adds the instruction to copy handles to a masked body, and moves its citations' offsets."""
-    wants_json: Callable[[Body], bool] = lambda body: False
+
     conversation: Callable[[Body], ConversationRef | None] = lambda body: None
     memos: Callable[[Body], list[str]] = lambda reply: []
-    """What a later request may refer to, and must be known to have come from this tenant's provider."""
+    """Keys to store for a reply, which prove to a later request that this tenant got it: `response resp_123`."""
     leaves_memo: Callable[[Body], bool] = lambda body: False
     """Whether the reply to this request will have `memos`, which count towards the tenant's quota."""
+
+    path: str
+    """The end of its URL, after the provider's base."""
+    sdk_prefix: str = "/"
+    """What must stand before `path` in a URL for an SDK's call to count as this API."""
     headers: tuple[str, ...] = ()
     """HTTP headers that a request may set, as Kafka headers of the same name."""
+    has_azure_deployments: bool = True
+    """Whether the model's name is part of its URL on Azure."""
+    stream_result: str | None = None
+    """The key of the object, in a stream's events, that the SDK builds its result from. None for the event itself."""
+    stream_end: bytes = b""
+    usage_is_optional: bool = False
+    """Whether a stream reports tokens only if `stream_options.include_usage` asks for them."""
+    splits_input: bool = False
+    """Whether a long `input` list may be sent in several calls."""
+
+    asking: Callable[[str], Body]
+    """The smallest body that sends a text to a model."""
+    said: Callable[[Body], Any] = lambda reply: None
+    """The text of a reply."""
 
     def scan(self, body: Body, shield: Shield) -> Draft:
         """Takes the texts out of a request and scans them. `body` is left as it is."""
@@ -72,8 +88,8 @@ def signed_memo(thinking: str) -> str:
 
 
 def user_id(value: Any, walk: Walk) -> Any:
-    """Whatever it looks like, it identifies someone. No model reads it, so masking it costs nothing."""
-    whole = Category.USER if walk.shield.policy.tier is Tier.IDENTITIES_AND_VALUES else None
+    """An end user's id is masked whatever it looks like. No model reads it, so that costs nothing."""
+    whole = Category.USER if walk.shield.policy.tier.masks(Source.END_USER_IDS) else None
     return text(TextContext(narrow=True, whole=whole))(value, walk)
 
 

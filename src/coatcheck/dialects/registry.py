@@ -1,14 +1,10 @@
-"""The dialect of each `api`."""
+"""The dialect of each `api`. To add `acme.chat`, define `DIALECT` in `acme/chat.py`, and add the name to `Api`."""
 
-from coatcheck.dialects.anthropic.messages import MESSAGES
+from importlib import import_module
+from typing import get_args
+
 from coatcheck.dialects.dialect import Dialect
-from coatcheck.dialects.openai.chat import CHAT
-from coatcheck.dialects.openai.embeddings import EMBEDDINGS
-from coatcheck.dialects.openai.responses import RESPONSES
+from coatcheck.messages.envelope import Api
 
-DIALECTS: dict[str, Dialect] = {
-    "openai.chat": CHAT,
-    "openai.responses": RESPONSES,
-    "openai.embeddings": EMBEDDINGS,
-    "anthropic.messages": MESSAGES,
-}
+# The names are kept with the messages, so that a client can check a request without loading the detector.
+DIALECTS: dict[str, Dialect] = {api: import_module(f"coatcheck.dialects.{api}").DIALECT for api in get_args(Api)}

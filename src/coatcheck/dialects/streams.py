@@ -1,4 +1,7 @@
-"""Streams. The provider worker recuts them so that the unmask stage can restore each event alone."""
+"""Recuts a provider's stream so that no handle is split, and the unmask stage can restore each event alone.
+
+The deltas "Ask ⟦Per" and "son#a91f3c07be42⟧ now" become "Ask " and "⟦Person#a91f3c07be42⟧ now".
+"""
 
 import re
 from collections.abc import Collection, Iterator
@@ -7,11 +10,13 @@ from typing import Any
 import orjson
 
 from coatcheck.detect.text.handle_form import HASH_DIGITS
+from coatcheck.detect.text.windowed_search import matches
 from coatcheck.shield.restore.handle_variants import may_hold_a_handle
 from coatcheck.shield.restore.stream_buffer import StreamBuffer
 
 Event = dict[str, Any]
 Channel = tuple[Any, ...]
+"""Names one of the texts that a stream brings in pieces: `(0, "content")` for the first choice's content."""
 
 # Notes from the provider worker to the unmask stage, which takes them out again.
 TOOL_NOTE = "coatcheck_tool"
@@ -19,7 +24,7 @@ TOOL_NOTE = "coatcheck_tool"
 FORMS_NOTE = "coatcheck_forms"
 """Where the handles stand in the text so far, for a citation that counts characters."""
 
-_ANY_HASH = re.compile(f"(?=([0-9a-f]{{{HASH_DIGITS}}}))")
+_ANY_HASH = re.compile(f"(?=([0-9a-f]{{{HASH_DIGITS}}}))", re.IGNORECASE)
 
 
 class Recutter:
@@ -27,8 +32,10 @@ class Recutter:
 
     def __init__(self, hashes: Collection[str]) -> None:
         self._hashes = frozenset(hashes)
-        self._holders: dict[Channel, StreamBuffer] = {}
+        self._buffers: dict[Channel, StreamBuffer] = {}
         self._finished: dict[Channel, StreamBuffer] = {}
+        self._tools: dict[Any, Any] = {}
+        """The name of each tool that is being called. Only a call's first event has it."""
         self.ended = False
         self.may_end = False
         """Whether the stream is whole even if its end marker never comes."""
@@ -51,7 +58,7 @@ class Recutter:
         written = orjson.dumps(events).decode()
         if not (self._hashes and may_hold_a_handle(written)):
             return False
-        return not self._hashes.isdisjoint(digits[1] for digits in _ANY_HASH.finditer(written.lower()))
+        return not self._hashes.isdisjoint(digits[1].lower() for digits in matches(_ANY_HASH, written))
 
     def _count(self, usage: Any) -> None:
         """A later count replaces an earlier one, unless it is empty."""
@@ -61,21 +68,20 @@ class Recutter:
     def _hold(self, channel: Channel, place: Any, key: str, *, last: bool = False) -> None:
         """Trims the text at `place[key]` to what may be sent now."""
         if isinstance(place, dict) and isinstance(place.get(key), str):
-            holder = self._holders[channel] = (
-                self._holders.get(channel) or self._finished.pop(channel, None) or StreamBuffer(self._hashes)
-            )
-            place[key] = holder.feed(place[key]) + (holder.flush() if last else "")
+            buffer = self._buffers.get(channel) or self._finished.pop(channel, None) or StreamBuffer(self._hashes)
+            self._buffers[channel] = buffer
+            place[key] = buffer.feed(place[key]) + (buffer.flush() if last else "")
 
     def _release(self, *prefix: Any) -> Iterator[tuple[Channel, str]]:
-        """What is still held in the channels that start with `prefix`, which are over."""
-        for channel in [channel for channel in self._holders if channel[: len(prefix)] == prefix]:
-            holder = self._finished[channel] = self._holders.pop(channel)
-            if held := holder.flush():
+        """Ends the channels that start with `prefix`, and yields the text that each still holds."""
+        for channel in [channel for channel in self._buffers if channel[: len(prefix)] == prefix]:
+            buffer = self._finished[channel] = self._buffers.pop(channel)
+            if held := buffer.flush():
                 yield channel, held
 
     def _forms_in(self, channel: Channel) -> list[tuple[int, str]]:
-        holder = self._holders.get(channel) or self._finished.get(channel)
-        return holder.forms() if holder else []
+        buffer = self._buffers.get(channel) or self._finished.get(channel)
+        return buffer.forms() if buffer else []
 
 
 def objects(value: Any) -> list[dict[str, Any]]:

@@ -85,7 +85,7 @@ class Endpoint:
         return (base / path).with_query(self._base.query)
 
     def _url_of(self, request: MaskedRequest) -> URL:
-        if not self._settings.azure_api_version or request.api == "openai.responses":
+        if not self._settings.azure_api_version or not DIALECTS[request.api].has_azure_deployments:
             return self._urls[request.api]
         if not isinstance(model := request.body.get("model"), str) or not _DEPLOYMENT.fullmatch(model):
             raise ProviderFailure("invalid_request", "field body.model: should be the name of an Azure deployment")
@@ -93,14 +93,11 @@ class Endpoint:
 
     def _headers(self, request: MaskedRequest, key: str | None) -> dict[str, str]:
         headers = {"Content-Type": "application/json"}
-        if request.api == "anthropic.messages":
-            headers["anthropic-version"] = self._settings.anthropic_version
         if key:
             name = self._settings.key_header or ("api-key" if self._settings.azure_api_version else "Authorization")
             headers[name] = f"Bearer {key}" if name.lower() == "authorization" else key
-        return headers | {
-            name: request.headers[name] for name in DIALECTS[request.api].headers if name in request.headers
-        }
+        offered = {"anthropic-version": self._settings.anthropic_version} | request.headers
+        return headers | {name: offered[name] for name in DIALECTS[request.api].headers if name in offered}
 
 
 def _key_of(credentials: Credentials, setting: str) -> str | None:

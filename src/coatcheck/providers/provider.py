@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import aiohttp
 
 from coatcheck import metrics
+from coatcheck.dialects.registry import DIALECTS
 from coatcheck.messages.transit import MaskedRequest
 from coatcheck.providers import embeddings
 from coatcheck.providers.endpoint import Endpoint, parse_reply, read_all
@@ -51,9 +52,8 @@ class Provider:
             self._count(request.tenant, reply.get("usage"))
             return reply
 
-        bodies = (
-            embeddings.split(request.body, self._settings) if request.api == "openai.embeddings" else [request.body]
-        )
+        may_split = DIALECTS[request.api].splits_input
+        bodies = embeddings.split(request.body, self._settings) if may_split else [request.body]
         replies = []
         with ExitStack() as paid_for:
             for body in bodies:
@@ -62,7 +62,7 @@ class Provider:
 
     async def stream(self, request: MaskedRequest, relay: Relay, begin: Begin) -> None:
         body, options = request.body, request.body.get("stream_options") or {}
-        counts = request.api == "openai.chat" and self._settings.count_streamed_tokens
+        counts = DIALECTS[request.api].usage_is_optional and self._settings.count_streamed_tokens
         if counts and isinstance(options, dict) and not options.get("include_usage"):
             body, relay.hides_usage = body | {"stream_options": options | {"include_usage": True}}, True
 

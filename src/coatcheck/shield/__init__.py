@@ -1,1 +1,1 @@
-"""Policy, handles, masking and restoring. No I/O."""
+"""One tenant's policy, keys and handles, and masking and restoring with them. No I/O."""

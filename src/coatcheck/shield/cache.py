@@ -1,4 +1,4 @@
-"""What was worked out for a chat's earlier turns, which come again with every new one."""
+"""A cache bounded by size, for what was worked out for a chat's earlier turns, which come again with each new one."""
 
 from collections.abc import Hashable, Iterable
 from typing import Generic, TypeVar
@@ -8,7 +8,7 @@ V = TypeVar("V")
 
 
 class Recent(Generic[K, V]):
-    """A cache of about twice `size` bytes. When one half is full, the older half goes."""
+    """Holds up to twice `size` bytes. When the newer half is full, the older half is dropped."""
 
     def __init__(self, size: int) -> None:
         self._size = self._room = size

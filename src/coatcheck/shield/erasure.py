@@ -1,4 +1,4 @@
-"""Deciding which stored values are the one that is to be erased, and what must remain to keep it masked."""
+"""Erasure: which stored values match the one to erase, and the fingerprints that keep it masked afterwards."""
 
 import re
 import unicodedata
@@ -16,7 +16,7 @@ _FINGERPRINT_BYTES = 8
 
 
 class Target:
-    """Values in any of their spellings. For a person, also the parts of their names that no colleague shares."""
+    """What to erase: values in any spelling, and for a person the parts of their names that no colleague shares."""
 
     def __init__(self, values: Iterable[str], names: Iterable[str] = (), colleagues: Iterable[Person] = ()) -> None:
         self._values = [value for value in values if value.strip()]
@@ -45,7 +45,7 @@ class Target:
 
 
 def owners_of(mint: Mint, person: Person) -> set[bytes]:
-    """How the entries of a directory person's own handles begin, whichever of their sequence they were given."""
+    """The `Handle.owner` of each handle that this person may have been given, also after collisions."""
     passed: set[Handle] = set()
     for _ in range(_PROBES):
         passed.add(mint.handle(Category.PERSON, person_identity(person.id), passed))
@@ -71,7 +71,7 @@ def fingerprint(mint: Mint, fact: str) -> bytes:
 
 
 def _spelling(category: Category, value: str) -> str:
-    # A phone number's spelling drops letters, and "E-48213977" is no phone number.
+    # A phone number's canonical form drops letters, so "E-48213977" would match the phone number 48213977.
     has_letters = category is Category.PHONE and re.search("[a-wyz]", value.lower().replace("ext", "x"))
     return _folded(value if has_letters else canonical(category, value))
 

@@ -1,11 +1,11 @@
-"""Making handles, and the encrypted entries that the handle table keeps for them.
+"""Makes handles, and the encrypted entries that the handle table keeps for them.
 
-Inside coatcheck a handle goes by its id, `Person#a91f3c07be42`, whatever label the tenant's locale gives it.
+In the code a handle is known by its id, `Person#a91f3c07be42`, whatever label the tenant's locale gives it.
 """
 
 import hashlib
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
 from itertools import count
 from typing import NamedTuple
 
@@ -47,7 +47,7 @@ class Claim(NamedTuple):
     spelling: str
     entry: bytes
     unusual: bool = False
-    """The entry holds a directory person's current name, or the value without escapes, and the request does not."""
+    """`spelling` is not what the entry holds, which is a person's current name, or the value without escapes."""
 
 
 class Mint:
@@ -58,7 +58,7 @@ class Mint:
         self._cipher = AESGCMSIV(derive(secret, b"entries"))
 
     def handle(self, category: Category, identity: str, taken: Container[Handle] = ()) -> Handle:
-        """The first handle in `identity`'s own sequence that was not found to belong to another value."""
+        """Each identity has a sequence of possible handles, and gets the first that no other value has `taken`."""
         for probe in count():
             digest = self.digest(f"{probe}\0{identity}")
             handle = Handle(f"{category}#{digest[:_HASH_BYTES].hex()}", FORMAT + digest[_HASH_BYTES:])
@@ -84,7 +84,7 @@ class Mint:
 
 
 def person_identity(person_id: str) -> str:
-    """What a directory person's one hash is made from. It outlasts their name."""
+    """The handles of a person in the directory are made from their id, so they survive a change of name."""
     return f"directory\0{person_id}"
 
 
@@ -101,21 +101,30 @@ def category_of(handle_id: str) -> str:
 def handles_in(text: str, *, narrow: bool = False) -> list[str]:
     if "\\u27" in text:  # an internal tool's JSON, quoted in other text
         text = text.replace("\\u27e6", "⟦").replace("\\u27e7", "⟧")
-    found = HANDLE.findall(text) if "⟦" in text else []
-    return [_id(*handle) for handle in found] + (ascii_handles_in(text) if narrow else [])
+    found = [_id(handle) for handle in matches(HANDLE, text)] if "⟦" in text else []
+    return found + ascii_handles_in(text) if narrow else found
 
 
 def ascii_handles_in(text: str) -> list[str]:
     if "_" not in text or not any(matches(_ASCII_HASH, text)):
         return []
-    return [_id(*handle.groups()) for handle in matches(ASCII_HANDLE, text)]
+    return [_id(handle) for handle in matches(ASCII_HANDLE, text)]
 
 
 def with_only_real_handles(text: str, real: Container[str]) -> str:
-    """The text, at the same offsets, such that detection skips the `real` handles and reads all look-alikes."""
-    text = HANDLE.sub(lambda seen: seen[0] if _id(*seen.groups()) in real else to_be_read(seen[0]), text)
-    return ASCII_HANDLE.sub(lambda seen: to_be_skipped(seen[0]) if _id(*seen.groups()) in real else seen[0], text)
+    """The text, at the same offsets, marked so that detection skips the `real` handles and reads all look-alikes."""
+    text = _replaced(HANDLE, lambda seen: seen[0] if _id(seen) in real else to_be_read(seen[0]), text)
+    return _replaced(ASCII_HANDLE, lambda seen: to_be_skipped(seen[0]) if _id(seen) in real else seen[0], text)
 
 
-def _id(label: str, digits: str) -> str:
-    return f"{CATEGORY_OF_LABEL[label]}#{digits}"
+def _replaced(pattern: re.Pattern[str], replace: Callable[[re.Match[str]], str], text: str) -> str:
+    """Like `pattern.sub`, which would hold the GIL for as long as it finds nothing."""
+    pieces, done = [], 0
+    for match in matches(pattern, text):
+        pieces.append(text[done : match.start()] + replace(match))
+        done = match.end()
+    return "".join(pieces) + text[done:]
+
+
+def _id(handle: re.Match[str]) -> str:
+    return f"{CATEGORY_OF_LABEL[handle[1]]}#{handle[2]}"

@@ -8,6 +8,7 @@ import re
 from functools import lru_cache
 from weakref import WeakKeyDictionary
 
+from coatcheck.detect.categories import Source
 from coatcheck.detect.detector import Detector, scan
 from coatcheck.detect.findings import Category, Finding, Tier
 from coatcheck.detect.merge import merge
@@ -24,7 +25,7 @@ _PLAIN = re.compile(r"[A-Za-z0-9._:/-]+")
 _WORD_BOUNDARY = re.compile(r"[-_./:]|(?<=[a-z])(?=[A-Z0-9])|(?<=[0-9])(?=[A-Za-z])")
 
 _IS_KNOWN = Recent[tuple[object, str], list[Finding]](2**20)
-_ABOVE_OFF = WeakKeyDictionary[Shield, Detector]()
+_STRICTER_DETECTORS = WeakKeyDictionary[Shield, Detector]()
 
 
 def quotable(name: str | None, shield: Shield | None = None) -> str | None:
@@ -35,7 +36,7 @@ def quotable(name: str | None, shield: Shield | None = None) -> str | None:
 
 
 def quotable_unscanned(name: str | None) -> str | None:
-    """For when the tenant's knowledge is out of reach: only `r-17` and random ids are shown."""
+    """For when the tenant's directory and terms cannot be read: only `r-17` and random ids are shown."""
     return name if name is None or _NO_ROOM_FOR_A_VALUE.fullmatch(_RANDOM_TAIL.sub("", name)) else stand_in(name)
 
 
@@ -45,14 +46,14 @@ def stand_in(name: str) -> str:
 
 
 def scrubbed(text: str, shield: Shield | None = None, change: Change | None = None) -> str:
-    """`text` with the category of each value in its place."""
+    """`text` with each value replaced by its category: "asked by [Person]"."""
     findings = scan(text)
     if shield:
-        findings += _knowing_all(shield).find(text)
+        findings += _tenant_detector(shield).find(text)
     if change:
         findings += _detector_of(change).find(text)
-    for start, end, category, _ in reversed(merge(findings)):
-        text = f"{text[:start]}[{category}]{text[end:]}"
+    for found in reversed(merge(findings)):
+        text = f"{text[: found.start]}[{found.category}]{text[found.end :]}"
     return text
 
 
@@ -67,19 +68,19 @@ def _is_known(name: str, shield: Shield) -> bool:
     """`ProjectFalcon2` is also read as `Project Falcon 2`."""
     if not (shield.directory or shield.identifiers or shield.erased or shield.policy.hidden_terms):
         return False
-    if (findings := _IS_KNOWN.get((shield.generation, name))) is None:
-        findings = _knowing_all(shield).find(f"{name}\n{_WORD_BOUNDARY.sub(' ', name)}")
-        _IS_KNOWN.put((shield.generation, name), findings, 400)
+    if (findings := _IS_KNOWN.get((shield.cache_key, name))) is None:
+        findings = _tenant_detector(shield).find(f"{name}\n{_WORD_BOUNDARY.sub(' ', name)}")
+        _IS_KNOWN.put((shield.cache_key, name), findings, 400)
     return bool(findings)
 
 
-def _knowing_all(shield: Shield) -> Detector:
+def _tenant_detector(shield: Shield) -> Detector:
     """On the tier `off`, a provider may see hidden terms and logins. Our own records never hold them."""
-    if shield.policy.tier is not Tier.OFF:
+    if shield.policy.tier.masks(Category.TERM) and shield.policy.tier.masks(Source.DIRECTORY_ACCOUNTS):
         return shield.detector
-    if shield not in _ABOVE_OFF:
-        _ABOVE_OFF[shield] = shield.on_tier(Tier.IDENTITIES).detector
-    return _ABOVE_OFF[shield]
+    if shield not in _STRICTER_DETECTORS:
+        _STRICTER_DETECTORS[shield] = shield.on_tier(Tier.IDENTITIES).detector
+    return _STRICTER_DETECTORS[shield]
 
 
 def _detector_of(change: Change) -> Detector:

@@ -1,10 +1,10 @@
-"""Citations count characters, and handles change the count."""
+"""Moves character offsets, such as a citation's, between a text and its masked or restored form."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 Swap = tuple[int, int, int]
-"""The start and end of a stretch, and the length of what took its place."""
+"""A span's start and end, and the length of its replacement: `(4, 9, 21)` for "Ask Maren" → "Ask ⟦Person#…⟧"."""
 
 
 def reversed_swaps(swaps: Iterable[Swap]) -> list[Swap]:
@@ -22,7 +22,7 @@ class Offsets:
         self._after = reversed_swaps(swaps)
 
     def moved(self, offset: int, *, is_end: bool) -> int:
-        """An offset inside a swapped stretch moves outwards, so that a citation covers the whole value."""
+        """An offset inside a swapped span moves outwards, so that a citation covers the whole value."""
         index = bisect_right(self._before, offset, key=lambda swap: swap[0]) - 1
         if index < 0:
             return offset

@@ -1,12 +1,12 @@
-"""All that it takes to mask for one tenant."""
+"""A tenant's policy, key and knowledge in one object, which finds the values to mask in that tenant's texts."""
 
 import copy
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import Self
 
-from coatcheck.detect.detector import Detector
+from coatcheck.detect.detector import Detector, LabelledText
 from coatcheck.detect.findings import Category, Finding, Tier
 from coatcheck.detect.merge import merge
 from coatcheck.detect.secrets.answers import secrets_in
@@ -14,6 +14,7 @@ from coatcheck.detect.tenant.directory import Directory
 from coatcheck.detect.tenant.erased import Erased
 from coatcheck.detect.tenant.terms import ErasedTerms, Terms
 from coatcheck.detect.text.handle_form import SKIPPED
+from coatcheck.detect.text.windowed_search import matches
 from coatcheck.shield.erasure import fingerprint
 from coatcheck.shield.handles import NARROW_WITHHELD, Mint
 from coatcheck.shield.policy.data_map import DataMap
@@ -22,7 +23,6 @@ from coatcheck.shield.text_context import TextContext
 
 _MASKED_ALREADY = re.compile(f"{SKIPPED.pattern}|^{NARROW_WITHHELD}$")
 _CONTENT = re.compile(r"\S(?:.*\S)?", re.DOTALL)
-# `Ilka Brandvold <ilka@example.org>; tomas@example.org`
 _PERSON_OR_ADDRESS = re.compile(r"""(?<![^\s<>,;()"])[^\s<>,;()"@]++@[^\s<>,;()"]+|;""")
 _FRAME = ' \t\r\n<>,()"'
 
@@ -45,8 +45,8 @@ class Shield:
         self.erased = frozenset(erased)
         self.data_map = DataMap(policy.data_map)
         self._vocabulary = vocabulary
-        self.generation = object()
-        """What was found under one generation is not used under another."""
+        self.cache_key = object()
+        """Cached findings are kept under this, so a shield that has learned something does not reuse them."""
         labels = [name for table, described in policy.data_map.items() for name in (table, *described.fields)]
         possessives = [f"{term}s" for term in policy.hidden_terms if len(term) > 4 and term[-1].isalpha()]
         terms: list[Terms | ErasedTerms] = [
@@ -76,23 +76,27 @@ class Shield:
         return directory is self._unerased and (policy, vocabulary) == (self.policy, self._vocabulary)
 
     def refreshed(self) -> Self:
-        """This shield, after its directory or identifiers have grown."""
+        """A copy to use after the directory or the identifiers have grown."""
         shield = copy.copy(self)
-        shield.generation = object()
+        shield.cache_key = object()
         return shield
 
     def find(self, text: str, context: TextContext) -> list[Finding]:
-        findings = self.detector.find(text, label=context.label, names=context.names)
+        return self.find_all([(text, context)])[0]
+
+    def find_all(self, texts: Sequence[tuple[str, TextContext]]) -> list[list[Finding]]:
+        detected = self.detector.find_all([LabelledText(text, context.label, context.names) for text, context in texts])
+        return [self._in_context(*each, findings) for each, findings in zip(texts, detected, strict=True)]
+
+    def _in_context(self, text: str, context: TextContext, findings: list[Finding]) -> list[Finding]:
         if context.secret_answer:
             findings = merge(findings + secrets_in(text))
-        if context.whole is None:
-            return findings
         # A user id that is an address gets that address's handle.
-        if context.narrow and len(findings) == 1 and findings[0][:2] == (0, len(text)):
+        if context.whole is None or (context.narrow and len(findings) == 1 and findings[0].span == (0, len(text))):
             return findings
-        # Even here a secret is never stored, and a handle is left as it is.
+        # The whole text is a value, except for secrets, which are never stored, and handles, which stay as they are.
         secrets = [finding for finding in findings if finding.category is Category.SECRET]
-        gaps = sorted([finding[:2] for finding in secrets] + [done.span() for done in _MASKED_ALREADY.finditer(text)])
+        gaps = sorted([secret.span for secret in secrets] + [done.span() for done in matches(_MASKED_ALREADY, text)])
         covered, start = [], 0
         for end, next_start in [*gaps, (len(text), 0)]:
             if (content := _CONTENT.search(text, start, end)) and (not gaps or any(map(str.isalnum, content[0]))):
@@ -107,6 +111,7 @@ class Shield:
         return [self._reference(text, *span, category, person_id) for span in spans]
 
     def _reference(self, text: str, start: int, end: int, category: Category, person_id: str | None) -> Finding:
+        """A value that points at someone gets that person's own handle, if the directory knows them."""
         value = text[start:end]
         known = self.directory.identify(value)
         if "@" in value or category is Category.USER:
@@ -120,6 +125,7 @@ class Shield:
 
 
 def _people_in(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The three spans in `Ilka Brandvold <ilka@example.org>; tomas@example.org`."""
     if "@" not in text and ";" not in text:
         yield start, end
         return

@@ -1,4 +1,4 @@
-"""What the place of a string in a body says about how to treat it."""
+"""What the place of a text in a body says about how to mask it."""
 
 from typing import NamedTuple
 
@@ -7,27 +7,26 @@ from coatcheck.detect.findings import Category
 
 class TextContext(NamedTuple):
     label: str = ""
-    """The key that it stands under, which may say what it is: `password`."""
+    """The key that the text stands under, which may say what it is: `password`."""
     narrow: bool = False
-    """Its alphabet has no room for brackets, so handles are spelt in ASCII."""
+    """The field allows no brackets, so handles are spelt in ASCII: `Person_a91f3c07be42`."""
     speaker: bool = False
-    """It names who is speaking, in a field that allows no spaces: `ilka_brandvold`."""
+    """The text names who is speaking, in a field that allows no spaces: `ilka_brandvold`."""
     names: bool = True
-    """Whether it gets the name scan."""
+    """Whether to look for people's names in it."""
     whole: Category | None = None
-    """All of it is one value, whatever it looks like."""
+    """The whole text is one value of this category, whatever it looks like."""
     person_id: str | None = None
-    """The directory person whom the whole value stands for."""
+    """The person in the directory whom the whole value stands for."""
     learn: bool = False
-    """The whole value is an identifier, to be masked wherever else it appears."""
+    """The whole value is an identifier, to be masked in all later requests too."""
     returned: bool = False
-    """A model or a tool wrote it, so it may hold values that we restored."""
+    """A model or a tool wrote the text, so it may hold values that we restored."""
     signed: bool = False
-    """The provider signed it, so it goes back as it is or not at all."""
-    json: bool = False
-    """It is JSON, or a piece of JSON, so restored values need escaping."""
+    """The provider signed the text, so it goes back unchanged or not at all."""
     secret_answer: bool = False
-    """The string before it asked for a secret."""
+    """The text before this one asked for a secret."""
 
 
 PLAIN = TextContext()
+NARROW = TextContext(narrow=True)

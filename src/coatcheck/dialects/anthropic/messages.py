@@ -1,4 +1,4 @@
-"""Anthropic's Messages."""
+"""Where the text is in requests and replies of Anthropic's Messages API."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,21 +8,8 @@ from coatcheck.dialects.dialect import NUMBERS, Body, Dialect, dig, instructed, 
 from coatcheck.dialects.streams import objects
 from coatcheck.dialects.walking.free_form import scanned
 from coatcheck.dialects.walking.replies import RestoreContext, answer, having, json_text, left, of_type, tool_call
-from coatcheck.dialects.walking.shapes import (
-    attachment,
-    by_type,
-    credential,
-    each,
-    fields,
-    id_or,
-    keyword,
-    later,
-    opaque,
-    record_part,
-    returned,
-    text,
-    untouched,
-)
+from coatcheck.dialects.walking.shapes import by_role, by_type, each, fields, id_or, later, record_part, returned, text
+from coatcheck.dialects.walking.unscanned import attachment, credential, keyword, opaque, untouched
 from coatcheck.dialects.walking.walk import Shape, Walk
 from coatcheck.errors import Refusal
 from coatcheck.shield.mask.draft import Masked
@@ -99,18 +86,11 @@ _block: Shape = by_type(
         "fallback": fields(**dict.fromkeys(("from", "to"), _ids_and_text)),
     },
 )
-_any_message = fields(role=keyword, content=_blocks)
-_assistant_message = returned(_any_message)
-
-
-def _message(message: Any, walk: Walk) -> Any:
-    if not isinstance(message, dict):
-        raise Refusal("invalid_request", "field body.messages: should be a list of objects")
-    return (_assistant_message if message.get("role") == "assistant" else _any_message)(message, walk)
+_message = fields(role=keyword, content=_blocks)
 
 
 def _not_continued(message_id: Any, walk: Walk) -> Any:
-    """We do not record whose a message is, nor which handles its thread holds."""
+    """Nothing records which tenant a message belongs to, or which handles its thread holds."""
     raise Refusal("unsupported", "field body.thread: a thread cannot be continued; send the history instead")
 
 
@@ -154,15 +134,15 @@ _KEPT = dict.fromkeys(_IDS, left)
 _restored_but_for_ids = having(**_KEPT)
 
 
-def _citations(citations: Any, back: RestoreContext) -> Any:
-    copy = _restored_but_for_ids(citations, back)
+def _citations(citations: Any, context: RestoreContext) -> Any:
+    copy = _restored_but_for_ids(citations, context)
     for citation in copy if isinstance(copy, list) else [copy]:
-        _move_citation(citation, back.documents)
+        _move_citation(citation, context.documents)
     return copy
 
 
-def _restored_result(result: Any, back: RestoreContext) -> Any:
-    return _result_fields(result, back)
+def _restored_result(result: Any, context: RestoreContext) -> Any:
+    return _result_fields(result, context)
 
 
 _result_fields = having(**_KEPT, content=_restored_result)
@@ -184,13 +164,14 @@ _delta = of_type(
     }
 )
 
-MESSAGES = Dialect(
+DIALECT = Dialect(
     path="messages",
+    sdk_prefix="/v1/",  # OpenAI's threads have messages too
     request=fields(
         **NUMBERS,
         model=opaque,
         system=_blocks,
-        messages=each(_message),
+        messages=each(by_role(_message, assistant=returned(_message))),
         tools=each(_tool),
         mcp_servers=each(
             fields(name=opaque, authorization_token=credential, tool_configuration=fields(allowed_tools=opaque))
@@ -210,6 +191,7 @@ MESSAGES = Dialect(
     reply=_reply,
     event=having(message=_reply, content_block=_reply_block, delta=_delta, usage=left),
     recutter=MessagesRecutter,
+    stream_result="message",
     asking=lambda text: {"max_tokens": 4096, "messages": [{"role": "user", "content": text}]},
     said=lambda reply: "".join(str(block.get("text", "")) for block in objects(reply.get("content"))),
     finish=_finish,

@@ -1,4 +1,4 @@
-"""Streams of Anthropic's Messages."""
+"""Recuts the streams of Anthropic's Messages."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -13,7 +13,6 @@ _SIGNED_KEYS = {"thinking_delta": "thinking", "compaction_delta": "content"}
 class MessagesRecutter(Recutter):
     def __init__(self, hashes: Collection[str]) -> None:
         super().__init__(hashes)
-        self._tools: dict[Any, Any] = {}
         self._signed: dict[Any, list[str]] = {}
 
     def recut(self, event: Event) -> Iterator[Event]:

@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions."""
+"""Where the text is in requests and replies of OpenAI's Chat Completions API."""
 
 from typing import Any
 
@@ -7,24 +7,12 @@ from coatcheck.dialects.openai.chat_stream import ChatRecutter
 from coatcheck.dialects.openai.citations import cited, move_replayed_annotations
 from coatcheck.dialects.walking.free_form import scanned
 from coatcheck.dialects.walking.replies import answer, having, json_text, left, tool_call
-from coatcheck.dialects.walking.shapes import (
-    attachment,
-    by_type,
-    each,
-    fields,
-    file,
-    id_or,
-    keyword,
-    opaque,
-    record_part,
-    returned,
-    text,
-    untouched,
-)
+from coatcheck.dialects.walking.shapes import by_role, by_type, each, fields, id_or, record_part, returned, text
+from coatcheck.dialects.walking.unscanned import attachment, file, keyword, opaque, untouched
 from coatcheck.dialects.walking.walk import Walk
 from coatcheck.errors import Refusal
 from coatcheck.shield.mask.draft import Masked
-from coatcheck.shield.text_context import TextContext
+from coatcheck.shield.text_context import NARROW, TextContext
 
 _content = each(
     by_type(
@@ -42,8 +30,6 @@ _content = each(
 
 
 def _text_or_parts(content: Any, walk: Walk) -> Any:
-    if isinstance(content, str):
-        return scanned(content, walk)
     return _content([content] if isinstance(content, dict) else content, walk)
 
 
@@ -59,15 +45,9 @@ _MESSAGE = {
 }
 _speaker_message = fields(**_MESSAGE, name=text(TextContext(narrow=True, speaker=True)))
 _tool_message = returned(fields(**_MESSAGE, name=opaque))
-_MESSAGE_OF_ROLE = {"assistant": returned(_speaker_message), "tool": _tool_message, "function": _tool_message}
+_message = by_role(_speaker_message, assistant=returned(_speaker_message), tool=_tool_message, function=_tool_message)
 _definition = fields(name=opaque, description=scanned, parameters=scanned, schema=scanned)
 _tool = fields(function=_definition, custom=_definition)
-
-
-def _message(message: Any, walk: Walk) -> Any:
-    if not isinstance(message, dict):
-        raise Refusal("invalid_request", "field body.messages: should be a list of objects")
-    return _MESSAGE_OF_ROLE.get(str(message.get("role")), _speaker_message)(message, walk)
 
 
 def _finish(body: Body, masked: Masked) -> None:
@@ -96,7 +76,7 @@ _reply_message = cited(
 _choice = having(message=_reply_message, delta=_reply_message, logprobs=left, finish_reason=left)
 _reply = having(choices=_choice, usage=left, system_fingerprint=left, obfuscation=left)
 
-CHAT = Dialect(
+DIALECT = Dialect(
     path="chat/completions",
     request=fields(
         **NUMBERS,
@@ -112,11 +92,13 @@ CHAT = Dialect(
         moderation=fields(model=opaque),
         user=user_id,
         safety_identifier=user_id,
-        prompt_cache_key=text(TextContext(narrow=True)),
+        prompt_cache_key=text(NARROW),
     ),
     reply=_reply,
     event=_reply,
     recutter=ChatRecutter,
+    stream_end=b"data: [DONE]\n\n",
+    usage_is_optional=True,
     asking=lambda text: {"messages": [{"role": "user", "content": text}]},
     said=lambda reply: dig(reply, "choices", 0, "message", "content"),
     finish=_finish,

@@ -1,4 +1,4 @@
-"""Streams of OpenAI's Chat Completions."""
+"""Recuts the streams of OpenAI's Chat Completions."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -14,7 +14,6 @@ class ChatRecutter(Recutter):
     def __init__(self, hashes: Collection[str]) -> None:
         super().__init__(hashes)
         self._head: Event = {}
-        self._tools: dict[Channel, str] = {}
         self._choices: set[Any] = set()
         self._finished_choices: set[Any] = set()
 
@@ -55,7 +54,7 @@ class ChatRecutter(Recutter):
     def _tool(self, channel: Channel, name: Any) -> str:
         if name:
             self._tools[channel] = str(name)
-        return self._tools.get(channel, "")
+        return str(self._tools.get(channel, ""))
 
     def _rest(self, *choice: Any) -> Iterator[Event]:
         for channel, held in self._release(*choice):

@@ -1,23 +1,22 @@
-"""OpenAI's annotations, whose offsets count the characters of the text that they are attached to."""
+"""Moves the offsets of OpenAI's annotations, which count the characters of the text that they are attached to."""
 
 from typing import Any
 
 from coatcheck.dialects.streams import FORMS_NOTE, objects
-from coatcheck.dialects.walking.replies import JSON, ReplyShape, RestoreContext, for_each_object, without
+from coatcheck.dialects.walking.replies import ReplyShape, RestoreContext, for_each_object, without
 from coatcheck.shield.mask.draft import Masked
 from coatcheck.shield.offsets import Offsets
 from coatcheck.shield.restore.handle_variants import forms_in
-from coatcheck.shield.text_context import PLAIN
 
 
 def cited(text_key: str, shape: ReplyShape) -> ReplyShape:
     """A part of a reply that may have annotations, or an event that brings one."""
 
-    def visit(part: dict[str, Any], back: RestoreContext) -> Any:
-        copy = shape(without(part, FORMS_NOTE), back)
+    def visit(part: dict[str, Any], context: RestoreContext) -> Any:
+        copy = shape(without(part, FORMS_NOTE), context)
         if annotations := objects(copy.get("annotations") or [copy.get("annotation")]):
             forms = _noted(part[FORMS_NOTE]) if FORMS_NOTE in part else forms_in(str(part.get(text_key)))
-            _move(annotations, Offsets(back.restore.swaps(forms, JSON if back.json_output else PLAIN)))
+            _move(annotations, Offsets(context.restore.swaps(forms, context.json_output)))
         return copy
 
     return for_each_object(visit)

@@ -1,4 +1,4 @@
-"""OpenAI's Responses."""
+"""Where the text is in requests and replies of OpenAI's Responses API."""
 
 from typing import Any
 
@@ -6,38 +6,15 @@ from coatcheck.dialects.dialect import INSTRUCTION, NUMBERS, Body, ConversationR
 from coatcheck.dialects.openai.citations import cited, move_replayed_annotations
 from coatcheck.dialects.openai.responses_stream import ResponsesRecutter, memos_of
 from coatcheck.dialects.streams import objects
+from coatcheck.dialects.walking import replies
 from coatcheck.dialects.walking.free_form import scanned
-from coatcheck.dialects.walking.replies import (
-    RestoreContext,
-    answer,
-    having,
-    json_text,
-    left,
-    of_type,
-    restored,
-    tool_call,
-)
-from coatcheck.dialects.walking.shapes import (
-    attachment,
-    by_type,
-    credential,
-    dropped,
-    each,
-    fields,
-    file,
-    id_or,
-    keyword,
-    later,
-    opaque,
-    record_part,
-    returned,
-    text,
-    untouched,
-)
+from coatcheck.dialects.walking.replies import answer, having, json_text, left, of_type, restored, tool_call
+from coatcheck.dialects.walking.shapes import by_role, by_type, each, fields, id_or, later, record_part, returned, text
+from coatcheck.dialects.walking.unscanned import attachment, credential, file, keyword, opaque, untouched
 from coatcheck.dialects.walking.walk import Shape, Walk
 from coatcheck.errors import Refusal
 from coatcheck.shield.mask.draft import Masked
-from coatcheck.shield.text_context import TextContext
+from coatcheck.shield.text_context import NARROW
 
 _IDS = dict.fromkeys(
     (
@@ -55,10 +32,10 @@ _media = attachment(_media_fields)
 _part = by_type(
     "content part",
     {
-        # Log probabilities spell the text again, token by token.
+        # Log probabilities are dropped, because they spell the text again, token by token.
         **dict.fromkeys(
             ("input_text", "output_text", "text"),
-            fields(text=scanned, annotations=each(_ids_and_text), logprobs=dropped, parsed=scanned),
+            fields(text=scanned, annotations=each(_ids_and_text), logprobs=lambda value, walk: [], parsed=scanned),
         ),
         "refusal": fields(refusal=scanned),
         "record": record_part("input_text"),
@@ -113,26 +90,15 @@ _CALLS = (
     *("mcp_call", "mcp_approval_request", "video_metadata_call", "video_read_call"),
 )
 _OTHER_ITEMS = (
-    *(
-        "tool_search_output",
-        "local_shell_call_output",
-        "shell_call_output",
-        "apply_patch_call_output",
-        "program_output",
-    ),
+    *("tool_search_output", "local_shell_call_output", "shell_call_output", "apply_patch_call_output"),
     *("clock_call_output", "video_metadata_call_output", "mcp_list_tools", "mcp_approval_response", "additional_tools"),
     *("reasoning", "reasoning_deadline", "current_time_reminder", "compaction", "compaction_trigger", "item_reference"),
+    "program_output",
 )
-
-
-def _message_of_its_role(message: dict[str, Any], walk: Walk) -> Any:
-    return (returned(_message) if message.get("role") == "assistant" else _message)(message, walk)
-
-
 _item = by_type(
     "input item",
     {
-        **dict.fromkeys((None, "message"), _message_of_its_role),
+        **dict.fromkeys((None, "message"), by_role(_message, assistant=returned(_message))),
         **dict.fromkeys((*_CALLS, *_OTHER_ITEMS), _call),
         **dict.fromkeys(("function_call_output", "custom_tool_call_output"), _output_in_parts),
         "computer_call_output": fields(**_IDS, output=_media, acknowledged_safety_checks=each(_ids_and_text)),
@@ -173,10 +139,10 @@ def _conversation(body: Body) -> ConversationRef | None:
     return ConversationRef(f"conversation {conversation}", must_be_known=False) if conversation else None
 
 
-def _without_our_instruction(instructions: Any, back: RestoreContext) -> Any:
+def _without_our_instruction(instructions: Any, context: replies.RestoreContext) -> Any:
     if isinstance(instructions, str):
         instructions = instructions.removeprefix(INSTRUCTION).removeprefix("\n\n") or None
-    return restored(instructions, back)
+    return restored(instructions, context)
 
 
 _KEPT = dict.fromkeys(_IDS, left)
@@ -193,7 +159,7 @@ _reply = having(output=_reply_item, instructions=_without_our_instruction, usage
 _EVENT = {"item_id": left, "obfuscation": left, "logprobs": left}
 _arguments_event = tool_call(having(**_EVENT, name=left, delta=json_text, arguments=json_text))
 
-RESPONSES = Dialect(
+DIALECT = Dialect(
     path="responses",
     request=fields(
         **NUMBERS,
@@ -212,8 +178,8 @@ RESPONSES = Dialect(
         background_options=_in_the_foreground,
         user=user_id,
         safety_identifier=user_id,
-        prompt_cache_key=text(TextContext(narrow=True)),
-        storage_routing=fields(routing_key=text(TextContext(narrow=True))),
+        prompt_cache_key=text(NARROW),
+        storage_routing=fields(routing_key=text(NARROW)),
     ),
     reply=_reply,
     event=of_type(
@@ -234,6 +200,8 @@ RESPONSES = Dialect(
         otherwise=having(**_EVENT, response=_reply, item=_reply_item, part=_reply_part),
     ),
     recutter=ResponsesRecutter,
+    stream_result="response",
+    has_azure_deployments=False,
     asking=lambda text: {"input": text},
     said=lambda reply: "".join(
         str(part.get("text", ""))

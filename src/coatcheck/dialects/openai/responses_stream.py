@@ -1,4 +1,4 @@
-"""Streams of OpenAI's Responses."""
+"""Recuts the streams of OpenAI's Responses."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -19,7 +19,6 @@ def memos_of(response: Body) -> list[str]:
 class ResponsesRecutter(Recutter):
     def __init__(self, hashes: Collection[str]) -> None:
         super().__init__(hashes)
-        self._tools: dict[Any, Any] = {}
         self._last_deltas: dict[Channel, Event] = {}
         self._inserted = 0
 

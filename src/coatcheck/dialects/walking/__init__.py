@@ -1,1 +1,1 @@
-"""Going through a body by the shapes that its dialect declares."""
+"""Walks a request or a reply along the shapes that its dialect declares."""

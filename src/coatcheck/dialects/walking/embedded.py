@@ -1,4 +1,4 @@
-"""JSON inside a string, such as a tool's arguments or its result."""
+"""Masks JSON inside a string, such as a tool's arguments or its result, without changing its layout."""
 
 import json
 import re
@@ -23,14 +23,14 @@ def embedded_json(text: str, walk_parsed: Callable[[Any], Any]) -> Converted | N
     return Converted(walk_parsed(parsed), partial(_rewritten, text, parsed))
 
 
-def _rewritten(text: str, parsed: Any, edited: Any) -> str:
+def _rewritten(text: str, parsed: Any, masked: Any) -> str:
     """Only the scalars that changed are written anew. All else keeps its bytes, as prompt caches need."""
-    if edited == parsed:
+    if masked == parsed:
         return text
-    pairs = _scalars(parsed, edited)
-    if pairs is None:
-        return json.dumps(edited, ensure_ascii=False)
-    changes = iter(pairs)
+    try:
+        changes = iter(list(_side_by_side(parsed, masked)))
+    except ValueError:  # a record has lost its `type`
+        return json.dumps(masked, ensure_ascii=False)
 
     def rewrite(scalar: re.Match[str]) -> str:
         before, after = next(changes)
@@ -40,7 +40,7 @@ def _rewritten(text: str, parsed: Any, edited: Any) -> str:
 
 
 def without_half_characters(text: str) -> str:
-    """A tool may have cut its output in the middle of an emoji. The length stays the same."""
+    """Replaces half an emoji, where a tool has cut off its output: `\\ud83d` becomes `\\ufffd`, of the same length."""
     if "\\ud" not in text and "\\uD" not in text:
         return text
     return ESCAPE.sub(lambda escape: "\\ufffd" if escape["half"] else escape[0], text)
@@ -49,19 +49,12 @@ def without_half_characters(text: str) -> str:
 def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     parsed = dict(pairs)
     if len(parsed) < len(pairs):
-        raise ValueError("parsing would hide a value from the edit")
+        raise ValueError("parsing would hide a value from the scan")
     return parsed
 
 
-def _scalars(before: Any, after: Any) -> list[tuple[Any, Any]] | None:
-    """Keys and values of both, side by side in the order of the text. None if the edit changed the structure."""
-    try:
-        return list(_side_by_side(before, after))
-    except ValueError:
-        return None
-
-
 def _side_by_side(before: Any, after: Any) -> Iterator[tuple[Any, Any]]:
+    """The keys and values of both, in pairs and in the order of the text."""
     if not isinstance(before, dict | list | tuple):
         yield before, after
         return

@@ -1,20 +1,19 @@
-"""Walking JSON of any form."""
+"""Walks JSON of any form, and gives each text the label that it stands under: its key, or its column's heading."""
 
 import re
 from typing import Any
 
 from coatcheck.detect.structure.fields import kind_under
 from coatcheck.dialects.walking.embedded import LOOKS_LIKE_JSON, embedded_json
-from coatcheck.dialects.walking.records import is_record, masked_record, may_hold_a_record
+from coatcheck.dialects.walking.records import is_record, may_hold_a_record, walk_record
 from coatcheck.dialects.walking.walk import Walk, check_depth
 from coatcheck.errors import Refusal
 from coatcheck.shield.mask.template import Converted
-from coatcheck.shield.text_context import PLAIN, TextContext
+from coatcheck.shield.text_context import NARROW, PLAIN, TextContext
 
-# In a schema, the names of properties have a narrow alphabet.
+# In a JSON schema, the names of properties may not hold brackets.
 _NARROW_LABELS = ("properties", "required")
-_NARROW = TextContext(narrow=True)
-# These say nothing of their own: `{"password": {"default": ...}}`, `{"name": "password", "value": ...}`.
+# These keys are no label. It is `password` in `{"password": {"default": …}}` and `{"name": "password", "value": …}`.
 _VALUE_KEYS = frozenset({"value", "Value", "values", "default", "const", "example", "examples"})
 _NAME_KEYS = ("name", "Name", "key", "Key", "field", "label")
 _HEADER_KEYS, _ROWS_KEYS = ("columns", "headers", "header"), ("rows", "data", "values")
@@ -23,13 +22,13 @@ _HEADING = re.compile(r"[^\W\d](?:[^\W\d]|[ .-]){0,39}")
 
 
 def scanned(value: Any, walk: Walk, label: str = "", depth: int = 0) -> Any:
-    """Every string, key and number of three digits or more is edited, also in JSON inside a string."""
+    """Takes every string, key and whole number of three digits or more, also in JSON inside a string."""
     if isinstance(value, str):
         if LOOKS_LIKE_JSON.match(value) and (edited := _embedded(value, walk, label, depth)) is not None:
             return edited
         if "record" in value and _OPENS_AS_DATA.match(value) and may_hold_a_record(value):
             return Converted([_json_line(line, walk, label, depth) for line in value.split("\n")], "\n".join)
-        return walk.take(value, _spot(label) if label else PLAIN)
+        return walk.take(value, TextContext(label, label in _NARROW_LABELS) if label else PLAIN)
     return _not_text(value, walk, label, depth)
 
 
@@ -52,8 +51,8 @@ def _not_text(value: Any, walk: Walk, label: str, depth: int) -> Any:
         return [scanned(item, walk, label, depth + 1) for item in value]
     if isinstance(value, dict):
         if is_record(value):
-            return masked_record(value, walk, scanned, depth)
-        keys = _NARROW if label in _NARROW_LABELS else PLAIN
+            return walk_record(value, walk, scanned, depth)
+        keys = NARROW if label in _NARROW_LABELS else PLAIN
 
         def inner(key: str, item: Any) -> Any:
             if key in _ROWS_KEYS and isinstance(item, list) and (header := _header_among(value)):
@@ -77,7 +76,7 @@ def _header_among(siblings: dict[str, Any]) -> list[str]:
 
 
 def _rows(rows: list[Any], header: list[str], walk: Walk, label: str, depth: int) -> list[Any]:
-    """Each cell stands under its heading, as it would under a key. A heading that says nothing leaves `label`."""
+    """A cell's label is its heading. Under a heading that names no kind of value, the outer `label` may apply."""
     header = [heading if kind_under(heading) or not kind_under(label) else label for heading in header]
     return [
         [scanned(cell, walk, heading, depth + 2) for heading, cell in zip(header, row, strict=True)]
@@ -85,10 +84,6 @@ def _rows(rows: list[Any], header: list[str], walk: Walk, label: str, depth: int
         else scanned(row, walk, label, depth + 1)
         for row in rows
     ]
-
-
-def _spot(label: str) -> TextContext:
-    return TextContext(label, label in _NARROW_LABELS)
 
 
 def _label(key: str, siblings: dict[str, Any], outer_label: str) -> str:

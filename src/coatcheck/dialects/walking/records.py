@@ -3,16 +3,19 @@
 import json
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from coatcheck.detect.findings import Category, Tier
+from coatcheck.detect.categories import Source
+from coatcheck.detect.findings import Category
 from coatcheck.detect.tenant.identifiers import is_identifier
+from coatcheck.detect.text.windowed_search import matches
 from coatcheck.dialects.walking.walk import Walk, check_depth
 from coatcheck.errors import Refusal
 from coatcheck.shield.policy.data_map import FieldClass, TableKind, simple_name
 from coatcheck.shield.text_context import TextContext
 
-_LONGEST_SHORT = 160
+_SHORT_FIELD_LENGTH = 160
 _PROSE_FIELD = re.compile("descr|note|comment|beschreib|notiz|bemerk|kommentar|nota|comentario")
 _ON_EVERY_TIER = {
     FieldClass.IP: Category.IP,
@@ -21,7 +24,7 @@ _ON_EVERY_TIER = {
     FieldClass.ASSET_TAG: Category.ASSET_TAG,
     FieldClass.WITHHELD: Category.SECRET,
 }
-# Inside an object that points at someone. Its other keys, such as a department, are scanned.
+# The keys that identify someone in a reference: `{"id": 7, "name": "Jo"}`. Others, such as a department, are scanned.
 _ID_KEYS = frozenset({"id", "sysid", "userid", "objectid", "value"})
 _USERNAME_KEYS = frozenset({"username", "login", "samaccountname", "userprincipalname", "upn"})
 _FULL_NAME_KEYS = frozenset({"name", "displayname", "displayvalue", "fullname", "label", "text"})
@@ -37,7 +40,7 @@ def is_record(value: dict[str, Any]) -> bool:
 
 
 def may_hold_a_record(text: str) -> bool:
-    return all(sign.search(text) for sign in _SIGNS_OF_A_RECORD)
+    return all(any(matches(sign, text)) for sign in _SIGNS_OF_A_RECORD)
 
 
 def check_record(record: dict[str, Any]) -> None:
@@ -45,8 +48,8 @@ def check_record(record: dict[str, Any]) -> None:
         raise Refusal("invalid_record", "a record needs `table` as a string and `fields` as an object")
 
 
-def masked_record(record: dict[str, Any], walk: Walk, scan: Scan, depth: int = 0) -> Any:
-    """Without its `type`, so that what is masked is not classified a second time. `scan` takes free text."""
+def walk_record(record: dict[str, Any], walk: Walk, scan: Scan, depth: int = 0) -> Any:
+    """Drops `type`, so that a masked record that is sent again is not taken for a new one. `scan` walks free text."""
     check_record(record)
 
     def field(name: str, value: Any) -> Any:
@@ -59,31 +62,24 @@ def masked_record(record: dict[str, Any], walk: Walk, scan: Scan, depth: int = 0
 
 
 def _field(name: str, value: Any, kind: TableKind, field_class: FieldClass, walk: Walk, scan: Scan, depth: int) -> Any:
-    hides_identities = walk.shield.policy.tier is not Tier.OFF
+    tier = walk.shield.policy.tier
     if category := _ON_EVERY_TIER.get(field_class):
         return _each_value(value, walk, depth, lambda _: TextContext(whole=category))
     if field_class is FieldClass.REFERENCE:
-        return _pointer(value, Category.REFERENCE, walk, scan, depth)
+        return _reference(value, Category.REFERENCE, walk, scan, depth)
     if field_class is FieldClass.PERSON:
-        if hides_identities:
-            return _pointer(value, Category.PERSON, walk, scan, depth)
+        if tier.masks(Source.PERSON_FIELDS):
+            return _reference(value, Category.PERSON, walk, scan, depth)
         return scan(value, walk.without_names(), name, depth)
-    if field_class in (FieldClass.CLASSIFIED, FieldClass.IDENTIFIER) and hides_identities:
-        declared = field_class is FieldClass.IDENTIFIER
-        return _each_value(
-            value,
-            walk,
-            depth,
-            lambda text: TextContext(name, whole=Category.FIELD, learn=is_identifier(text, declared=declared)),
-        )
+    if field_class in (FieldClass.CLASSIFIED, FieldClass.IDENTIFIER) and tier.masks(Category.FIELD):
+        learn = partial(is_identifier, declared=field_class is FieldClass.IDENTIFIER)
+        return _each_value(value, walk, depth, lambda text: TextContext(name, whole=Category.FIELD, learn=learn(text)))
     is_label = field_class is FieldClass.PRODUCT or (kind, field_class) == (TableKind.CONFIGURATION, FieldClass.SHORT)
-    if is_label and _is_short(name, value):
-        return scan(value, walk.without_names(), name, depth)
-    return scan(value, walk, name, depth)
+    return scan(value, walk.without_names() if is_label and _is_short(name, value) else walk, name, depth)
 
 
 def _is_short(name: str, value: Any) -> bool:
-    is_one_line = isinstance(value, str) and len(value) <= _LONGEST_SHORT and "\n" not in value
+    is_one_line = isinstance(value, str) and len(value) <= _SHORT_FIELD_LENGTH and "\n" not in value
     return is_one_line and not _PROSE_FIELD.search(name.lower())
 
 
@@ -99,11 +95,11 @@ def _each_value(value: Any, walk: Walk, depth: int, context_of: Callable[[str], 
     return walk.take(text, context_of(text))
 
 
-def _pointer(value: Any, category: Category, walk: Walk, scan: Scan, depth: int) -> Any:
+def _reference(value: Any, category: Category, walk: Walk, scan: Scan, depth: int) -> Any:
     """A reference to a person or a group: a string, an object that has an id and a name, or a list of those."""
     check_depth(depth)
     if isinstance(value, list):
-        return [_pointer(item, category, walk, scan, depth + 1) for item in value]
+        return [_reference(item, category, walk, scan, depth + 1) for item in value]
     if not isinstance(value, dict):
         return _each_value(value, walk, depth, lambda _: TextContext(whole=category))
     identifying = (str(item) for key, item in value.items() if simple_name(key[:200]) in _ID_KEYS)
@@ -112,7 +108,7 @@ def _pointer(value: Any, category: Category, walk: Walk, scan: Scan, depth: int)
     def part(key: str, item: Any) -> Any:
         name = simple_name(key[:200])
         if isinstance(item, dict):
-            return _pointer(item, category, walk, scan, depth + 1)
+            return _reference(item, category, walk, scan, depth + 1)
         if name in _ID_KEYS or name == "link":
             context = TextContext(whole=Category.REFERENCE, person_id=None if name == "link" else person_id)
         elif name in _USERNAME_KEYS:

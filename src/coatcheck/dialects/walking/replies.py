@@ -1,4 +1,4 @@
-"""The walker for replies. Every string is restored; a dialect says which are JSON, tool calls or to be left."""
+"""Shapes for replies. Every string is restored, unless a dialect says that it is JSON, a tool call or to be `left`."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -7,9 +7,6 @@ from coatcheck.dialects.streams import TOOL_NOTE
 from coatcheck.dialects.walking.shapes import UNRESOLVED_MARK
 from coatcheck.shield.offsets import Offsets
 from coatcheck.shield.restore.restorer import Restorer
-from coatcheck.shield.text_context import TextContext
-
-JSON = TextContext(json=True)
 
 
 class RestoreContext(NamedTuple):
@@ -24,67 +21,67 @@ class RestoreContext(NamedTuple):
 ReplyShape = Callable[[Any, RestoreContext], Any]
 
 
-def restored(value: Any, back: RestoreContext) -> Any:
+def restored(value: Any, context: RestoreContext) -> Any:
     if isinstance(value, str):
-        return back.restore(value)
+        return context.restore(value)
     if isinstance(value, list):
-        return [restored(item, back) for item in value]
+        return [restored(item, context) for item in value]
     if isinstance(value, dict):
-        return {back.restore(key): restored(item, back) for key, item in value.items()}
+        return {context.restore(key): restored(item, context) for key, item in value.items()}
     return value
 
 
-def left(value: Any, back: RestoreContext) -> Any:
+def left(value: Any, context: RestoreContext) -> Any:
     return value
 
 
-def json_text(value: Any, back: RestoreContext) -> Any:
-    return back.restore(value, JSON) if isinstance(value, str) else restored(value, back)
+def json_text(value: Any, context: RestoreContext) -> Any:
+    return context.restore(value, in_json=True) if isinstance(value, str) else restored(value, context)
 
 
-def answer(value: Any, back: RestoreContext) -> Any:
+def answer(value: Any, context: RestoreContext) -> Any:
     """The model's own text, which is JSON if the request asked for structured output."""
-    return json_text(value, back) if back.json_output else restored(value, back)
+    return json_text(value, context) if context.json_output else restored(value, context)
 
 
 def having(**shapes: ReplyShape) -> ReplyShape:
-    """An object, or a list of them."""
+    """An object, or a list of them. Its fields that are not named here are restored."""
     shapes = dict.fromkeys(("id", "type", "object", "role", "model"), left) | shapes
 
-    def visit(value: Any, back: RestoreContext) -> Any:
+    def visit(value: Any, context: RestoreContext) -> Any:
         if isinstance(value, dict):
-            return {key: shapes.get(key, restored)(item, back) for key, item in value.items()}
-        return [visit(item, back) for item in value] if isinstance(value, list) else restored(value, back)
+            return {key: shapes.get(key, restored)(item, context) for key, item in value.items()}
+        return [visit(item, context) for item in value] if isinstance(value, list) else restored(value, context)
 
     return visit
 
 
 def for_each_object(visit: ReplyShape) -> ReplyShape:
-    def visit_all(value: Any, back: RestoreContext) -> Any:
+    def visit_all(value: Any, context: RestoreContext) -> Any:
         if isinstance(value, dict):
-            return visit(value, back)
-        return [visit_all(item, back) for item in value] if isinstance(value, list) else restored(value, back)
+            return visit(value, context)
+        return [visit_all(item, context) for item in value] if isinstance(value, list) else restored(value, context)
 
     return visit_all
 
 
 def of_type(shapes: Mapping[str, ReplyShape], otherwise: ReplyShape = restored) -> ReplyShape:
     """Objects whose `type` picks their shape."""
-    return for_each_object(lambda value, back: shapes.get(str(value.get("type")), otherwise)(value, back))
+    return for_each_object(lambda value, context: shapes.get(str(value.get("type")), otherwise)(value, context))
 
 
 def tool_call(shape: ReplyShape) -> ReplyShape:
     """An internal tool keeps handles. A call that holds an unresolved one is marked, so that it is not run."""
 
-    def visit(call: dict[str, Any], back: RestoreContext) -> Any:
+    def visit(call: dict[str, Any], context: RestoreContext) -> Any:
         named = call.get("function") or call.get("custom") or call
         name = call.get(TOOL_NOTE) or (named.get("name") if isinstance(named, dict) else None)
         call = without(call, TOOL_NOTE)
-        before = len(back.restore.unresolved)
-        copy = shape(call, back)
-        if name in back.internal_tools:
-            copy = shape(call, back._replace(restore=back.restore.keeping_handles()))
-        if unresolved := back.restore.unresolved[before:]:
+        before = len(context.restore.unresolved)
+        copy = shape(call, context)
+        if name in context.internal_tools:
+            copy = shape(call, context._replace(restore=context.restore.keeping_handles()))
+        if unresolved := context.restore.unresolved[before:]:
             copy[UNRESOLVED_MARK] = unresolved
         return copy
 

@@ -1,4 +1,4 @@
-"""From a place in a masked text back to the same place in the text as it was written.
+"""Maps an offset in a masked text back to the same place in the text as it was written.
 
 Plain text is masked as one string. JSON is masked one key or value at a time, and may be written anew with other
 spaces and escapes, so there the way back leads through the value that the place lies in.
@@ -9,14 +9,15 @@ from bisect import bisect_right
 from contextlib import suppress
 
 from coatcheck.dialects.walking.embedded import ESCAPE, LOOKS_LIKE_JSON, SCALAR, without_half_characters
-from coatcheck.messages.memory import Span
 from coatcheck.shield.mask.draft import Masked
 from coatcheck.shield.offsets import Offsets, Swap, reversed_swaps
+
+Span = tuple[int, int]
 
 
 def way_back(request: Masked, written: str, masked: str) -> "Offsets | _JsonOffsets":
     """`masked` is what became of `written`, which is one of the request's strings or a record as JSON."""
-    if written == masked or masked in request.changes.get(written, ()):
+    if written == masked or (written, masked) in request.changes:
         return Offsets(reversed_swaps(request.swaps(written, masked)))
     if LOOKS_LIKE_JSON.match(written):
         before, after = _scalars(written), _scalars(masked)

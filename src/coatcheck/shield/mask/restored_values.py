@@ -1,7 +1,7 @@
-"""Values on their way back to the model.
+"""Finds the values that we restored in a reply, when they come back in a later request.
 
-A restored reply is replayed in the next turn, and a tool repeats its arguments in its result. What we restored there
-may be nothing that detection would find, such as a diagnosis or a serial number, and must get its handle again.
+A restored reply is replayed in the next turn, and a tool repeats its arguments in its result. Detection alone might
+miss a value there, such as a diagnosis or a serial number, but it must get its handle again.
 """
 
 import re
@@ -16,20 +16,21 @@ from coatcheck.detect.repeats import stands_alone
 from coatcheck.detect.text.normalizing import BLANK, NormalizedText
 
 Value = tuple[str, Category, str | None]
+"""A value with its meaning: its category, and the id of the person whom it names."""
 Meanings = dict[str, tuple[Category, str | None]]
 
 TRIVIAL = frozenset(
     {"yes", "no", "ok", "true", "false", "none", "null", "n/a", "unknown", "nein", "high", "low", "medium"}
 )
 """Any text says these all the time, and they tell nothing of anyone."""
-_CUT = re.compile(r" |s\b")
-_NOTHING_MORE = re.compile(rf"(?:{BLANK}++s? ?)++")
+_WORD_END = re.compile(r" |s\b")
+_ONLY_BLANKED = re.compile(rf"(?:{BLANK}++s? ?)++")
 _DISTINCTIVE = 7
 """A value of this length counts even as part of a word, as in "Depressionsverdacht"."""
 
 
-def telling(values: Iterable[Value]) -> list[Value]:
-    """Those that are worth looking for, as a reader would see them."""
+def worth_finding(values: Iterable[Value]) -> list[Value]:
+    """The values in normalized form, except secrets, which are never restored, and those too short or trivial."""
     return [
         (value, category, person_id)
         for written, category, person_id in dict.fromkeys(values)
@@ -44,19 +45,19 @@ def meanings_of(values: Iterable[Value]) -> Meanings:
     for value, category, person_id in values:
         first = meanings.setdefault(value, (category, person_id))
         if person_id and first[1] not in (None, person_id):
-            meanings[value] = category, None  # two people of one name
+            meanings[value] = category, None  # two people have this name, and it could be either
     return meanings
 
 
-def drop_run_ons(meanings: Meanings, given: Iterable[Value]) -> None:
-    """Unless the caller has `given` it, a name that starts with a value is that value, and what the model put next."""
-    run_ons = {
-        value
-        for value, (category, person_id) in meanings.items()
-        if _may_run_on(category, person_id) and any(value[: cut.start()] in meanings for cut in _CUT.finditer(value))
-    }
-    if run_ons:
-        for value in run_ons.difference(value for value, _, _ in given):
+def drop_run_ons(meanings: Meanings, from_caller: Iterable[Value]) -> None:
+    """Drops names that are only a restored value and what the model wrote after it.
+
+    `⟦Person#…⟧s Laptop` is restored as "Maren Quistorps Laptop", where detection sees the name "Maren Quistorps".
+    That name is dropped, so that "Maren Quistorp" gets her handle again. One that the caller wrote is kept.
+    """
+    names = (value for value, meaning in meanings.items() if _may_run_on(*meaning))
+    if run_ons := {name for name in names if any(name[: end.start()] in meanings for end in _WORD_END.finditer(name))}:
+        for value in run_ons.difference(value for value, _, _ in from_caller):
             del meanings[value]
 
 
@@ -71,19 +72,17 @@ class RestoredValues:
         self._search = AhoCorasick(meanings, MatchKind.LeftmostLongest, implementation=Implementation.NoncontiguousNFA)
 
     def added_to(self, text: str, findings: list[Finding]) -> list[Finding]:
-        plain = NormalizedText(text)
-        seen = plain.text
-        again = [
-            Finding(start, end, *self._meanings[index])
-            for index, start, end in self._search.find_matches_as_indexes(seen)
-            if stands_alone(seen, start, end, possessive=True)
-            or _is_in_a_compound(seen, start, end, self._meanings[index][0])
-        ]
-        again = plain.locate(list(around_handles(seen, again)))
+        normalized = NormalizedText(text)
+        again = []
+        for index, start, end in self._search.find_matches_as_indexes(seen := normalized.text):
+            category, person_id = self._meanings[index]
+            if stands_alone(seen, start, end, possessive=True) or _is_in_a_compound(seen, start, end, category):
+                again.append(Finding(start, end, category, person_id))
+        again = normalized.locate(list(around_handles(seen, again)))
         if again == findings or not again:
             return findings
-        # Where detection saw nothing more, the handles that the text was restored from win.
-        rest, spans = blanked(text, merge(again)), {finding[:2] for finding in again}
+        # Where detection saw no more than a restored value, the value wins, so that it gets the handle that it had.
+        rest, spans = blanked(text, merge(again)), {found.span for found in again}
         return merge(again + [found for found in findings if _adds_something(found, rest, spans)])
 
 
@@ -96,8 +95,5 @@ def _is_in_a_compound(text: str, start: int, end: int, category: Category) -> bo
 
 
 def _adds_something(found: Finding, rest: str, spans: set[tuple[int, int]]) -> bool:
-    start, end, category, person_id = found
-    if category is Category.SECRET:
-        return True
-    is_run_on = _may_run_on(category, person_id) and _NOTHING_MORE.fullmatch(rest, start, end)
-    return (start, end) not in spans and not is_run_on
+    is_run_on = _may_run_on(found.category, found.person_id) and _ONLY_BLANKED.fullmatch(rest, *found.span)
+    return found.category is Category.SECRET or (found.span not in spans and not is_run_on)

@@ -1,7 +1,7 @@
-"""One string of a request, with all that can be worked out from it alone."""
+"""Scans each text of a request by itself, and remembers the results for a chat's next turn."""
 
 import re
-from collections.abc import Container
+from collections.abc import Collection, Container
 from typing import NamedTuple
 
 from coatcheck.detect.findings import Finding
@@ -20,42 +20,54 @@ class Written(NamedTuple):
 
 
 class ScannedText:
-    __slots__ = ("as_read", "ascii_handles", "carried", "context", "findings", "spelled", "text", "weight", "written")
+    __slots__ = ("as_read", "ascii_handles", "context", "findings", "handles", "source", "text", "weight", "written")
 
-    def __init__(self, shield: Shield, text: str, context: TextContext, as_read: str | None = None) -> None:
-        self.text = text
-        self.context = context
-        self.spelled = _as_a_name(text) if context.speaker and as_read is None else text
-        """Where the values that handles stand for are taken from."""
-        self.as_read = as_read or self.spelled
-        """What detection is given. All three have the same offsets."""
-        self.findings = shield.find(self.as_read, context)
-        self.carried = handles_in(text, narrow=context.narrow)
+    def __init__(self, text: str, context: TextContext, source: str, as_read: str, findings: list[Finding]) -> None:
+        self.text, self.context, self.findings = text, context, findings
+        self.source = source
+        """What the values are cut from: `text`, or `Ilka Brandvold` for the speaker `ilka_brandvold`."""
+        self.as_read = as_read
+        """What detection was given: `source`, unless a handle had to be marked. All three have the same offsets."""
+        self.handles = handles_in(text, narrow=context.narrow)
         self.ascii_handles = ascii_handles_in(text)
         self.written: Written | None = None
-        """How it was last written out. That stands for as long as the same findings are masked."""
-        self.weight = 500 + 4 * len(text) + 600 * len(self.findings) + 80 * len(self.carried + self.ascii_handles)
-        """About how many bytes a cache gives to it."""
+        """How it was last masked. That is used again for as long as the findings stay the same."""
+        self.weight = 500 + 4 * len(text) + 600 * len(findings) + 80 * len(self.handles + self.ascii_handles)
+        """About how many bytes it takes in a cache."""
 
 
-_RECENT = Recent[tuple[object, str, TextContext, str | None], ScannedText](24 * 2**20)
+_SCANS = Recent[tuple[object, ...], ScannedText](24 * 2**20)
 
 
-def read_again(shield: Shield, text: str, context: TextContext, as_read: str | None = None) -> ScannedText:
-    """The very same reading for as long as the shield is unchanged, and there is room."""
-    key = shield.generation, text, context, as_read
-    return _RECENT.get(key) or _RECENT.put(key, reading := ScannedText(shield, text, context, as_read), reading.weight)
+def scan_texts(shield: Shield, texts: Collection[tuple[str, TextContext]]) -> list[ScannedText]:
+    """A text that this shield has scanned lately gets the very same result. The others are scanned as one batch."""
+    scans = {each: _SCANS.get((shield.cache_key, each)) for each in texts}
+    new = [each for each, scan in scans.items() if scan is None]
+    batch = [(_as_a_name(text) if context.speaker else text, context) for text, context in new]
+    for each, (source, _), findings in zip(new, batch, shield.find_all(batch), strict=True):
+        scans[each] = scan = ScannedText(*each, source, source, findings)
+        # A lone text is seldom seen again. A chat's turns, its system text and its tools come with every request.
+        if len(texts) > 1:
+            _SCANS.put((shield.cache_key, each), scan, scan.weight)
+    return list(filter(None, scans.values()))
 
 
-def read_knowing(shield: Shield, reading: ScannedText, real: Container[str]) -> ScannedText:
-    """A first reading skips all bracketed handles and no ASCII one. Where that was wrong, this is a second."""
-    if all(id in real for id in reading.carried) and not any(id in real for id in reading.ascii_handles):
-        return reading
-    as_read = with_only_real_handles(reading.text, real)
-    return reading if as_read == reading.text else read_again(shield, reading.text, reading.context, as_read)
+def rescan_if_misread(shield: Shield, scan: ScannedText, real: Container[str]) -> ScannedText:
+    """The first scan skips `⟦Phone#017612345678⟧` and reads `Phone_017612345678`, before either is looked up.
+
+    If the former proves not to be a `real` handle, or the latter to be one, the text is scanned again.
+    """
+    if not (scan.handles or scan.ascii_handles):
+        return scan
+    guessed_right = all(id in real for id in scan.handles) and not any(id in real for id in scan.ascii_handles)
+    if guessed_right or (as_read := with_only_real_handles(scan.text, real)) == scan.text:
+        return scan
+    if (again := _SCANS.get(key := (shield.cache_key, scan.text, scan.context, as_read))) is None:
+        again = ScannedText(scan.text, scan.context, scan.text, as_read, shield.find(as_read, scan.context))
+        _SCANS.put(key, again, again.weight)
+    return again
 
 
 def _as_a_name(text: str) -> str:
-    """`ilka_brandvold` as `Ilka Brandvold`, at the same offsets."""
     name = text.replace("_", " ").replace(".", " ").title()
     return name if _JOINED_WORDS.fullmatch(text) and len(name) == len(text) and text != NARROW_WITHHELD else text

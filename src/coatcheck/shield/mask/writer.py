@@ -1,4 +1,4 @@
-"""Swapping findings for handles."""
+"""Replaces the findings in a text with handles, and collects the entries that the handle table needs for them."""
 
 from collections.abc import Container
 
@@ -14,7 +14,7 @@ MAX_HANDLES = 50_000
 
 
 class Writer:
-    """Writes one request's strings, and remembers the spelling that each handle is to be restored in."""
+    """Masks the texts of one request. `claims` has each handle with the spelling that it is to be restored in."""
 
     def __init__(self, shield: Shield, taken: Container[Handle]) -> None:
         self._shield = shield
@@ -23,14 +23,14 @@ class Writer:
         self.claims: dict[Handle, Claim] = {}
         self.counts: dict[str, int] = {}
 
-    def write(self, reading: ScannedText, findings: list[Finding]) -> str:
-        written = reading.written
+    def write(self, scan: ScannedText, findings: list[Finding]) -> str:
+        written = scan.written
         if self._taken:
-            written = self._written(reading, findings)
+            written = self._written(scan, findings)
         elif written is None or written.findings != findings:
-            written = reading.written = self._written(reading, findings)
+            written = scan.written = self._written(scan, findings)
         for claim in written.claims:
-            # Of several spellings, the first one wins, unless a later one is the person's own, or has no escapes.
+            # The first spelling wins, but the stored one beats any other: `jo@example.org` beats `jo%40example.org`.
             if self.claims.setdefault(claim.handle, claim).unusual and not claim.unusual:
                 self.claims[claim.handle] = claim
         check_count(len(self.claims))
@@ -38,36 +38,36 @@ class Writer:
             self.counts[finding.category] = self.counts.get(finding.category, 0) + 1
         return written.text
 
-    def _written(self, reading: ScannedText, findings: list[Finding]) -> Written:
-        text, narrow, locale = reading.text, reading.context.narrow, self._shield.policy.locale
+    def _written(self, scan: ScannedText, findings: list[Finding]) -> Written:
+        text, narrow, locale = scan.text, scan.context.narrow, self._shield.policy.locale
         pieces: list[str] = []
         claims: dict[Claim, None] = {}
         done = 0
-        for start, end, category, person_id in findings:
-            if category is Category.SECRET:
+        for found in findings:
+            if found.category is Category.SECRET:
                 stand_in = NARROW_WITHHELD if narrow else WITHHELD
             else:
-                value = reading.spelled[start:end], category, person_id
+                value = scan.source[found.start : found.end], found.category, found.person_id
                 if (claim := self._made.get(value)) is None:
                     claim = self._made[value] = self._claim(*value)
                     check_count(len(claims))
                 claims[claim] = None
                 stand_in = spell(claim.handle.id, locale, narrow=narrow)
-            pieces += (text[done:start], stand_in)
-            done = end
+            pieces += (text[done : found.start], stand_in)
+            done = found.end
         pieces.append(text[done:])
         return Written(findings, "".join(pieces), list(claims))
 
     def _claim(self, spelling: str, category: Category, person_id: str | None) -> Claim:
         value = readable(category, spelling)
-        if "%" in spelling and "%" not in value:  # a link works only with the very spelling that it had
+        if "%" in spelling and "%" not in value:  # an escaped value in a link must come back escaped
             identity, person_id = f"{category}\0link\0{spelling}", None
         else:
             identity = person_identity(person_id) if person_id else f"{category}\0{canonical(category, spelling)}"
         mint = self._shield.mint
         handle = mint.handle(category, identity, self._taken)
         stored = (person_id and self._shield.directory.current(person_id, category)) or value
-        if spelling == person_id:  # a field that points at someone by id reads as their name
+        if spelling == person_id:  # a field that holds a person's id is restored as their name
             spelling = stored
         return Claim(handle, spelling, mint.entry(handle, stored), stored != spelling)
 

@@ -1,4 +1,4 @@
-"""The forms in which a model may hand a handle back."""
+"""Recognises a handle that a model has written in another form: `[Person#a91f3c07be42]`, or the bare hash."""
 
 import regex
 
@@ -41,17 +41,18 @@ ANY_FORM = regex.compile(
     regex.IGNORECASE,
 )
 
-_LOWER_HEX = bytes(ord("0") if chr(byte) in "0123456789abcdefABCDEF" else ord(" ") for byte in range(256))
+_HEX_AS_ZEROS = bytes(ord("0") if chr(byte) in "0123456789abcdefABCDEF" else ord(" ") for byte in range(256))
+# Unlike `re`, `regex` releases the GIL while it searches.
 _OPENING = regex.compile(_OPEN, regex.IGNORECASE)
 
 
 def may_hold_a_handle(text: str) -> bool:
     """A quick test that spares most text the slow pattern."""
-    if "⟦" in text or "〚" in text or b"0" * HASH_DIGITS in text.encode().translate(_LOWER_HEX):
+    if "⟦" in text or "〚" in text or b"0" * HASH_DIGITS in text.encode().translate(_HEX_AS_ZEROS):
         return True
     return ("\\" in text or "&" in text or "%" in text) and _OPENING.search(text) is not None
 
 
 def forms_in(text: str, offset: int = 0) -> list[tuple[int, str]]:
-    """Each form with its place, in a text that starts at `offset`."""
+    """All that looks like a handle, each with its start. `offset` is added to the starts."""
     return [(offset + form.start(), form[0]) for form in ANY_FORM.finditer(text)] if may_hold_a_handle(text) else []

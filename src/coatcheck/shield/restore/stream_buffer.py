@@ -1,4 +1,4 @@
-"""Cutting streamed text only between handles, so that each piece can be restored alone."""
+"""Holds back the end of a streamed text while it may be half a handle, so that each piece can be restored alone."""
 
 import re
 from collections.abc import Collection
@@ -9,27 +9,27 @@ from coatcheck.detect.text.handle_form import CATEGORY_OF_LABEL
 from coatcheck.shield.restore.handle_variants import ANY_FORM, forms_in
 
 _LONGEST_FORM = 96
-# Nothing can follow a form, so only partial matches are found: those that run up to the end of the text.
+# No text holds a lone surrogate, so this has only partial matches: forms that run up to the end of the text.
 _FORM_UNDER_WAY = regex.compile(f"(?:{ANY_FORM.pattern})\ud800", ANY_FORM.flags)
 _HEX = re.compile("[0-9a-fA-F]+")
 
 
 class StreamBuffer:
-    """One channel of a stream: one choice's text, or one tool call's arguments."""
+    """For one text in a stream, such as a tool call's arguments. Fed "Ask ⟦Per", it gives "Ask " and holds "⟦Per"."""
 
     def __init__(self, hashes: Collection[str]) -> None:
         self._hashes = hashes
-        self._context = ""
+        self._last_sent = ""
         self._forms: list[tuple[int, str]] = []
         self._length = 0
         self.held = ""
 
     def feed(self, piece: str) -> str:
         """What may be sent on now. Only a possible piece of a handle stays behind."""
-        text = self._context + self.held + piece
-        start = len(self._context)
+        text = self._last_sent + self.held + piece
+        start = len(self._last_sent)
         cut = self._cut(text, start)
-        self._context, self.held = text[max(cut - 2, 0) : cut], text[cut:]
+        self._last_sent, self.held = text[max(cut - 2, 0) : cut], text[cut:]
         return self._sent(text[start:cut])
 
     def flush(self) -> str:

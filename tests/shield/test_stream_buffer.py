@@ -14,30 +14,30 @@ texts = st.lists(st.sampled_from(FORMS) | st.sampled_from(NOISE), max_size=8).ma
 sizes = st.lists(st.integers(1, 9), min_size=1, max_size=6)
 
 
-def through(holder, text, sizes):
+def through(buffer, text, sizes):
     at = turn = 0
     while at < len(text):
         size = sizes[turn % len(sizes)]
-        yield holder.feed(text[at : at + size])
+        yield buffer.feed(text[at : at + size])
         at, turn = at + size, turn + 1
-    yield holder.flush()
+    yield buffer.flush()
 
 
 @settings(max_examples=200)
 @given(texts, sizes)
 def test_pieces_restore_to_what_the_whole_does(text, sizes):
-    holder, whole, piecewise = StreamBuffer(HASHES), Restorer(VALUES), Restorer(VALUES)
-    pieces = list(through(holder, text, sizes))
+    buffer, whole, piecewise = StreamBuffer(HASHES), Restorer(VALUES), Restorer(VALUES)
+    pieces = list(through(buffer, text, sizes))
     assert "".join(pieces) == text
     assert "".join(map(piecewise, pieces)) == whole(text)
     assert piecewise.unresolved == whole.unresolved
-    assert [form for form in holder.forms() if HASH in form[1]] == [form for form in forms_in(text) if HASH in form[1]]
+    assert [form for form in buffer.forms() if HASH in form[1]] == [form for form in forms_in(text) if HASH in form[1]]
 
 
 @given(st.text("[{<⟦\\%&#af09 P", max_size=300), sizes)
 def test_little_is_ever_held(text, sizes):
-    holder = StreamBuffer(HASHES)
-    assert max(len(holder.held) for _ in through(holder, text, sizes)) <= 96
+    buffer = StreamBuffer(HASHES)
+    assert max(len(buffer.held) for _ in through(buffer, text, sizes)) <= 96
 
 
 @given(st.lists(st.text("ghijklmnopqrstuvwxyz äß请🧯.,!?\n", min_size=1)))
