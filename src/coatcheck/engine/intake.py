@@ -16,6 +16,7 @@ from coatcheck.engine.log_watch import LogWatch
 from coatcheck.engine.lookup import Lookup
 from coatcheck.engine.progress.notes import Bookmark, Note
 from coatcheck.engine.progress.partition import Progress
+from coatcheck.kafka.metadata import known_leader
 from coatcheck.settings import KafkaSettings
 
 COMMIT_INTERVAL = 0.2
@@ -99,7 +100,7 @@ class Intake:
             await self.membership.commit()
 
     def has_leader(self, partition: TopicPartition) -> bool:
-        return self._consumer._client.cluster.leader_for_partition(partition) not in (None, -1)
+        return known_leader(self._consumer, partition) is not None
 
     def finish(self, records: Collection[Record]) -> None:
         for record in records:

@@ -11,11 +11,12 @@ from aiokafka.errors import KafkaError
 from coatcheck import metrics
 from coatcheck.engine.chunk import Stage
 from coatcheck.engine.group.membership import Membership
-from coatcheck.engine.lookup import Extent, Lookup
+from coatcheck.engine.lookup import Lookup
 from coatcheck.engine.progress.losses import note_removal, note_rewind
 from coatcheck.engine.progress.notes import Bookmark
 from coatcheck.engine.progress.offsets import BEYOND_ALL
 from coatcheck.engine.progress.partition import Progress
+from coatcheck.kafka.consuming.ranges import Range
 
 _INTERVAL = 2
 
@@ -55,11 +56,11 @@ class LogWatch:
     async def _probe(self, owned: dict[TopicPartition, Progress]) -> None:
         astray = {partition for partition, progress in owned.items() if progress.is_astray}
         bookmarks = {each: [*p.unchecked, *filter(None, [p.bookmark])] for each, p in owned.items()}
-        extents = await self._lookup.extents(owned)
-        gone = await self._find_gone(bookmarks, extents)
+        ranges = await self._lookup.ranges(owned)
+        gone = await self._find_gone(bookmarks, ranges)
         made_anew = await self._membership.dropped_commits()
         for partition, progress in owned.items():
-            start, end = extents[partition]
+            start, end = ranges[partition]
             self.ends[partition] = end
             if marks := gone.get(partition):
                 # What was read after the pause that followed the last of them is from the new log.
@@ -79,13 +80,13 @@ class LogWatch:
                 progress.unchecked.pop(mark, None)
 
     async def _find_gone(
-        self, bookmarks: dict[TopicPartition, list[Bookmark]], extents: dict[TopicPartition, Extent]
+        self, bookmarks: dict[TopicPartition, list[Bookmark]], ranges: dict[TopicPartition, Range]
     ) -> dict[TopicPartition, dict[Bookmark, int]]:
         """The bookmarks that their log has lost, each with the offset from which the log is new."""
         gone: dict[TopicPartition, dict[Bookmark, int]] = {}
         for at in range(max(map(len, bookmarks.values()), default=0)):
             some = {partition: marks[at] for partition, marks in bookmarks.items() if at < len(marks)}
-            for partition, offset in (await self._lookup.divergences(some, extents)).items():
+            for partition, offset in (await self._lookup.divergences(some, ranges)).items():
                 gone.setdefault(partition, {})[some[partition]] = offset
         return gone
 

@@ -4,21 +4,18 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
-from typing import NamedTuple, Self
+from typing import Self
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
 from coatcheck.engine.progress.notes import Bookmark
 from coatcheck.kafka.connection import connected
+from coatcheck.kafka.consuming.ranges import Range, log_ranges
+from coatcheck.kafka.metadata import fetch_leaders
 from coatcheck.settings import KafkaSettings
 
 _TIMEOUT = 5
-
-
-class Extent(NamedTuple):
-    start: int
-    end: int
 
 
 class Lookup:
@@ -42,16 +39,11 @@ class Lookup:
         async with connected(AIOKafkaConsumer, settings, **options) as consumer:
             yield cls(consumer)
 
-    async def partitions(self, topic: str) -> dict[TopicPartition, bool]:
-        """Each partition of `topic`, and whether it has a leader."""
-        cluster = await self._consumer._client.fetch_all_metadata()
-        led = cluster.available_partitions_for_topic(topic) or ()
-        return {TopicPartition(topic, number): number in led for number in cluster.partitions_for_topic(topic) or ()}
+    async def leaders(self, topic: str) -> dict[TopicPartition, int | None]:
+        return await fetch_leaders(self._consumer, topic)
 
-    async def extents(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Extent]:
-        starts = await self._consumer.beginning_offsets(list(partitions))
-        ends = await self._consumer.end_offsets(list(partitions))
-        return {partition: Extent(starts[partition], ends[partition]) for partition in partitions}
+    async def ranges(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Range]:
+        return await log_ranges(self._consumer, partitions)
 
     async def record(self, partition: TopicPartition, bookmark: Bookmark) -> ConsumerRecord | None:
         """The record, if the log still has it."""
@@ -71,7 +63,7 @@ class Lookup:
             return None
 
     async def divergences(
-        self, bookmarks: Mapping[TopicPartition, Bookmark], extents: Mapping[TopicPartition, Extent]
+        self, bookmarks: Mapping[TopicPartition, Bookmark], ranges: Mapping[TopicPartition, Range]
     ) -> dict[TopicPartition, int]:
         """For each log that has lost its bookmarked record, the offset from which it holds records that are new.
 
@@ -79,18 +71,18 @@ class Lookup:
         record of 12:05 at offset 250, is new from there on.
         """
         now = int(time.time() * 1000)
-        times = {each: max(mark.timestamp, 0) for each, mark in bookmarks.items() if mark.offset >= extents[each].start}
+        times = {each: max(mark.timestamp, 0) for each, mark in bookmarks.items() if mark.offset >= ranges[each].start}
         same = await self._consumer.offsets_for_times(times)
         later = await self._consumer.offsets_for_times({each: min(at + 1, now) for each, at in times.items()})
         found = {}
         for partition in times:
-            bookmark, (start, end) = bookmarks[partition], extents[partition]
+            bookmark, (start, end) = bookmarks[partition], ranges[partition]
             first_new = min(later[partition].offset, end) if later[partition] else end
             has_its_time = same[partition] and same[partition].timestamp == bookmark.timestamp
             # Producers' clocks differ, so only the record itself can confirm a suspicion.
             if (first_new > bookmark.offset and has_its_time) or await self.record(partition, bookmark):
                 continue
             # Retention may have taken it meanwhile.
-            if bookmark.offset >= (await self.extents([partition]))[partition].start:
+            if bookmark.offset >= (await self.ranges([partition]))[partition].start:
                 found[partition] = first_new if first_new <= bookmark.offset else start
         return found

@@ -1,4 +1,4 @@
-"""Connecting aiokafka's clients."""
+"""Starting and stopping aiokafka's clients, with the TLS and SASL that the settings ask for."""
 
 import asyncio
 import logging
@@ -12,6 +12,7 @@ from aiokafka.errors import KafkaError
 from aiokafka.helpers import create_ssl_context
 
 from coatcheck.errors import CoatcheckError
+from coatcheck.kafka.internals import cancel_fetches, connections_of, open_transports
 from coatcheck.kafka.metadata import describe_topics, take_over_refreshing
 from coatcheck.settings import KafkaSettings
 
@@ -52,13 +53,6 @@ async def connected(kind: Any, settings: KafkaSettings, **options: Any) -> Async
             await (client.stop() if isinstance(client, AIOKafkaProducer) else client.close())
 
 
-def connections_of(client: Any) -> AIOKafkaClient:
-    """The part of a producer, consumer or admin client that talks to the brokers."""
-    if isinstance(client, AIOKafkaClient):
-        return client
-    return client.client if isinstance(client, AIOKafkaProducer) else client._client
-
-
 async def _stop_quietly(consumer: AIOKafkaConsumer) -> None:
     """Just after a failed fetch, `stop` gives up halfway with a `CancelledError` that is not meant for us."""
     stopping = asyncio.create_task(consumer.stop())
@@ -66,14 +60,13 @@ async def _stop_quietly(consumer: AIOKafkaConsumer) -> None:
         await asyncio.wait([stopping])
     finally:
         if stopping.cancel() or stopping.cancelled():
-            for fetch in consumer._fetcher._pending_tasks if consumer._fetcher else ():
-                fetch.cancel()
-            await consumer._client.close()
+            cancel_fetches(consumer)
+            await connections_of(consumer).close()
         else:
             stopping.result()
 
 
-def _close_promptly(connections: Any) -> None:
+def _close_promptly(connections: AIOKafkaClient) -> None:
     """Kafka does not always answer a TLS goodbye, and the event loop would wait 30 s for it.
 
     This is the last step of stopping: by then a producer has delivered, and a consumer has left its group.
@@ -81,7 +74,7 @@ def _close_promptly(connections: Any) -> None:
     close = connections.close
 
     async def close_or_abort() -> None:
-        transports = [each._writer.transport for each in connections._conns.values() if each._writer]
+        transports = open_transports(connections)
         try:
             await asyncio.wait_for(close(), _TLS_GOODBYE_SECONDS)
         except TimeoutError:

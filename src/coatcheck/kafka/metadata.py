@@ -2,23 +2,25 @@
 
 import asyncio
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from aiokafka import AIOKafkaClient
+from aiokafka import AIOKafkaClient, TopicPartition
 from aiokafka.admin.config_resource import ConfigResourceType
 from aiokafka.cluster import ClusterMetadata
 from aiokafka.errors import KafkaConnectionError, KafkaError, for_code
 from aiokafka.protocol.admin import DescribeConfigsRequest
 from aiokafka.protocol.metadata import MetadataResponse_v1
 
+from coatcheck.kafka import internals
 from coatcheck.kafka.protocol import TopicsRequest
 
 PAUSE = 0.1
-"""Between two tries, while Kafka is away or has no leader for a partition."""
-BROKER_PATIENCE = 3
+"""Seconds between two tries, while Kafka is away or has no leader for a partition."""
+BROKER_TIMEOUT = 3
 _SET_ON_THE_TOPIC = 1
+_T = TypeVar("_T")
 
 
 class Config(NamedTuple):
@@ -28,22 +30,25 @@ class Config(NamedTuple):
     """With the broker's defaults."""
 
 
+async def until_answered(ask: Callable[..., Awaitable[_T]], *arguments: object) -> _T:
+    """Calls `ask` again for as long as it raises `KafkaError`."""
+    while True:
+        with suppress(KafkaError):
+            return await ask(*arguments)
+        await asyncio.sleep(PAUSE)
+
+
 async def ask_any_broker(client: AIOKafkaClient, request: Any, nodes: Sequence[int | str] = ()) -> Any:
     """Without `nodes`, tries the known brokers, and then the addresses in the settings, in case all have moved."""
     if not nodes:
         known = [broker.nodeId for broker in client.cluster.brokers()]
-        nodes = [*random.sample(known, len(known)), *configured_nodes(client)]
+        nodes = [*random.sample(known, len(known)), *internals.configured_nodes(client)]
     for node in nodes:
         with suppress(KafkaError, TimeoutError):
-            async with asyncio.timeout(None if node == nodes[-1] else BROKER_PATIENCE):
+            async with asyncio.timeout(None if node == nodes[-1] else BROKER_TIMEOUT):
                 # On a connection of its own, since a broker answers in order, and a fetch waits for records.
                 return await client.send(node, request, group="metadata")
     raise KafkaConnectionError("no broker answers")
-
-
-def configured_nodes(client: AIOKafkaClient) -> dict[str, str]:
-    """The addresses in `kafka.servers`, each under a node id that `client.send` takes."""
-    return {node: f"{broker.host}:{broker.port}" for node, broker in client.cluster._bootstrap_brokers.items()}
 
 
 async def describe_topics(
@@ -66,13 +71,35 @@ async def describe_config(client: AIOKafkaClient, topic: str, nodes: Sequence[in
     return Config(own, {key: value for key, value, *_ in entries})
 
 
+def known_leader(client: Any, partition: TopicPartition) -> int | None:
+    """As of the last refresh of the client's metadata."""
+    leader: int | None = internals.connections_of(client).cluster.leader_for_partition(partition)
+    return None if leader == -1 else leader
+
+
+def known_leaders(client: Any, *topics: str) -> dict[TopicPartition, int | None]:
+    """For each partition of `topics`. A topic that is missing has no partitions."""
+    cluster = internals.connections_of(client).cluster
+    partitions = [TopicPartition(topic, at) for topic in topics for at in cluster.partitions_for_topic(topic) or ()]
+    return {each: known_leader(client, each) for each in partitions}
+
+
+async def fetch_leaders(client: Any, *topics: str) -> dict[TopicPartition, int | None]:
+    """`known_leaders` after a refresh. The client's later refreshes cover these topics too."""
+    connections = internals.connections_of(client)
+    connections.set_topics({*internals.tracked_topics(connections), *topics})
+    if not await connections.force_metadata_update():
+        raise KafkaConnectionError("no broker answers")
+    return known_leaders(client, *topics)
+
+
 def take_over_refreshing(client: AIOKafkaClient, servers: str) -> None:
     """Replaces the way in which `client` refreshes its metadata, and adds `client.cluster.topic_ids`.
 
     aiokafka's own way makes most brokers create a deleted topic anew, with their default retention of a week.
     It also waits long for a frozen broker, and asks again without a pause while a topic is missing.
     """
-    client.cluster._bootstrap_brokers = ClusterMetadata(bootstrap_servers=servers)._bootstrap_brokers
+    internals.configure_nodes(client, servers)
     client.cluster.topic_ids = {}
 
     async def refresh(cluster: ClusterMetadata, topics: Collection[str] | None) -> bool:
@@ -87,7 +114,7 @@ def take_over_refreshing(client: AIOKafkaClient, servers: str) -> None:
             await asyncio.sleep(PAUSE)
         return True
 
-    client._metadata_update = refresh
+    internals.replace_refresh(client, refresh)
 
 
 def _has_leaders(topic: dict[str, Any]) -> bool:

@@ -1,9 +1,9 @@
 """Requests of Kafka's protocol that aiokafka lacks, written with its types."""
 
 from io import BytesIO
-from typing import Any, ClassVar
+from typing import Any
 
-from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.api import RequestStruct, Response
 from aiokafka.protocol.metadata import MetadataRequest_v4
 from aiokafka.protocol.types import (
     AbstractType,
@@ -18,6 +18,8 @@ from aiokafka.protocol.types import (
     String,
     TaggedFields,
 )
+
+from coatcheck.kafka.internals import CustomRequest
 
 _TEXT, _COMPACT_TEXT, _TAGS = String("utf-8"), CompactString("utf-8"), ("tags", TaggedFields)
 _BROKER = ("node_id", Int32), ("host", _COMPACT_TEXT), ("port", Int32), ("rack", _COMPACT_TEXT)
@@ -112,19 +114,8 @@ _INCREMENTAL_ALTER_CONFIGS_V0 = _version(
 )
 
 
-class _Request:
-    """What aiokafka's connections ask of a request: its newest version that the broker knows."""
-
-    API_KEY: ClassVar[int]
-    ALLOW_UNKNOWN_API_VERSION = False
-    prepare = Request.prepare
-
-
-class TopicsRequest(_Request):
+class TopicsRequest(CustomRequest, versions=(MetadataRequest_v4, _METADATA_V10)):
     """Metadata, with each topic's id where the broker has one. It never creates a topic. `None` asks for all."""
-
-    API_KEY = 3
-    _CLASSES = (MetadataRequest_v4, _METADATA_V10)
 
     def __init__(self, topics: list[str] | None) -> None:
         self._topics = topics
@@ -136,21 +127,15 @@ class TopicsRequest(_Request):
         return version(topics, False, False, False, {})
 
 
-class AllBrokersRequest(_Request):
+class AllBrokersRequest(CustomRequest, versions=(_DESCRIBE_CLUSTER_V2,)):
     """Every registered broker, also those that are down. Kafka answers it from 4.0 on."""
-
-    API_KEY = 60
-    _CLASSES = (_DESCRIBE_CLUSTER_V2,)
 
     def build(self, version: Any) -> Any:
         return version(False, _BROKER_ENDPOINTS, True, {})
 
 
-class SetTopicConfigRequest(_Request):
+class SetTopicConfigRequest(CustomRequest, versions=(_INCREMENTAL_ALTER_CONFIGS_V0,)):
     """Sets some of a topic's settings. aiokafka's own request would replace them all."""
-
-    API_KEY = 44
-    _CLASSES = (_INCREMENTAL_ALTER_CONFIGS_V0,)
 
     def __init__(self, topic: str, config: dict[str, str]) -> None:
         self._resource = _TOPIC, topic, [(name, _SET, value) for name, value in config.items()]

@@ -22,6 +22,7 @@ from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.connection import connected
+from coatcheck.kafka.internals import connections_of
 from coatcheck.settings import KafkaSettings
 
 _REQUEST_TIMEOUT_MS = 4000
@@ -60,7 +61,7 @@ class Commits:
         """Leaves out partitions that have no commit."""
         request = OffsetFetchRequest(group, _by_topic((each.topic, each.partition) for each in partitions))
         async with self._coordinator_of(group) as node:
-            response = await self._admin._send_request(request, node)
+            response = await connections_of(self._admin).send(node, request)
             _check([response.error_code, *(row[-1] for _, rows in response.topics for row in rows)])
         return {
             TopicPartition(topic, number): (offset, note or "")
@@ -73,7 +74,7 @@ class Commits:
         topics = _by_topic((each.topic, (each.partition, *commit)) for each, commit in commits.items())
         request = OffsetCommitRequest(group, *member, OffsetCommitRequest.DEFAULT_RETENTION_TIME, topics)
         async with self._coordinator_of(group) as node:
-            response = await self._admin._send_request(request, node)
+            response = await connections_of(self._admin).send(node, request)
             _check(code for _, rows in response.topics for _, code in rows)
 
     async def count_members(self, group: str) -> int:

@@ -13,11 +13,12 @@ from coatcheck.engine.lookup import Lookup
 from coatcheck.engine.progress.losses import note_rewind
 from coatcheck.engine.progress.notes import Note
 from coatcheck.engine.progress.partition import Progress
+from coatcheck.kafka import internals
+from coatcheck.kafka.metadata import PAUSE, until_answered
 from coatcheck.messages.topics import group_of
 
 log = logging.getLogger(__name__)
 
-_RETRY_PAUSE = 0.1
 _GOODBYE_SECONDS = 2
 _CAREFUL_RECORDS = 2000
 
@@ -75,12 +76,11 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def check(self) -> None:
         """Raises what has ended work in the background, unless joining the group again mends it."""
-        tasks = self._taking_over, self._consumer._coordinator._coordination_task, self._consumer._fetcher.error_future
-        for task in tasks:
+        for task in (self._taking_over, *internals.background_tasks(self._consumer)):
             if task and task.done():
                 task.result()
         try:
-            self._consumer._coordinator.check_errors()
+            internals.raise_group_error(self._consumer)
         except KafkaError as error:
             self.recover(error)
 
@@ -89,7 +89,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         if not error.retriable and type(error) is not KafkaError:
             raise error
         log.warning("joining the group again", extra={"group": self.group, "cause": type(error).__name__})
-        self._consumer._coordinator.request_rejoin()
+        internals.rejoin_group(self._consumer)
 
     async def leave(self) -> None:
         """Gives all partitions up for good."""
@@ -107,7 +107,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer.pause(*assigned)
         if not self._has_left:
             # In a task, because aiokafka sends no heartbeat until this returns.
-            member = Member(self._consumer._coordinator.generation, self._consumer._coordinator.member_id)
+            member = Member(*internals.generation_and_member_id(self._consumer))
             self._taking_over = asyncio.create_task(self._take_over(assigned, member))
 
     async def _say_goodbye(self) -> None:
@@ -122,21 +122,17 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         with suppress(TimeoutError):
             async with asyncio.timeout(_GOODBYE_SECONDS):
                 while not all(await asyncio.gather(self.handover.report(), self._commit_goodbye())):
-                    await asyncio.sleep(_RETRY_PAUSE)
+                    await asyncio.sleep(PAUSE)
 
     async def _commit_goodbye(self) -> bool:
         return await self.commit(leaving=True) or await self.handover.report()
 
     async def _take_over(self, assigned: set[TopicPartition], member: Member) -> None:
-        while True:
-            with suppress(KafkaError):
-                inherited = await self._inherit(assigned, member)
-                break
-            await asyncio.sleep(_RETRY_PAUSE)
+        inherited = await until_answered(self._inherit, assigned, member)
         await self._take_care_after_crashes(inherited)
         # Until this commit names us, the next owner would not know to look for our reports.
         while not await self.commit():
-            await asyncio.sleep(_RETRY_PAUSE)
+            await asyncio.sleep(PAUSE)
         self.active.set()
         log.info("partitions assigned", extra={"group": self.group, "partitions": len(assigned)})
 
@@ -168,7 +164,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         crashed = {each: p for each, p in inherited.items() if p.follows_a_crash or p.keeps_crashing}
         with suppress(KafkaError, TimeoutError):
             async with asyncio.timeout(1):
-                for partition, (_, end) in (await self._lookup.extents(crashed)).items():
+                for partition, (_, end) in (await self._lookup.ranges(crashed)).items():
                     progress = crashed[partition]
                     progress.redone_until = end
                     if progress.keeps_crashing:

@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from aiokafka.errors import KafkaError
-
 from coatcheck.engine.group.commits import Commits
 from coatcheck.engine.group.handover import Handover
 from coatcheck.engine.lookup import Lookup
+from coatcheck.kafka.metadata import until_answered
 from coatcheck.messages.topics import group_of
 from coatcheck.settings import KafkaSettings
 
-_PATIENCE = 6
+_TIMEOUT = 6
 
 
 class GroupState(NamedTuple):
@@ -37,29 +36,26 @@ async def group_states(settings: KafkaSettings, inputs: Mapping[str, str]) -> di
 
         async def state_of(stage: str) -> GroupState:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_PATIENCE):
-                    while True:
-                        with suppress(KafkaError):
-                            return await _state(commits, lookup, group_of(stage), inputs[stage])
-                        await asyncio.sleep(0.2)
+                async with asyncio.timeout(_TIMEOUT):
+                    return await until_answered(_state, commits, lookup, group_of(stage), inputs[stage])
             return GroupState(0, 0, known=False)
 
         return dict(zip(inputs, await asyncio.gather(*map(state_of, inputs)), strict=True))
 
 
 async def _state(commits: Commits, lookup: Lookup, group: str, topic: str) -> GroupState:
-    has_leader = await lookup.partitions(topic)
-    online = [partition for partition in has_leader if has_leader[partition]]
+    leaders = await lookup.leaders(topic)
+    online = [partition for partition, leader in leaders.items() if leader is not None]
     # Commits first: beside a busy worker, later ones would lie past the ends that we had seen.
     found = await commits.read(group, online)
     inherited = await Handover(commits, group).inherit({each: found.get(each, (0, "")) for each in online})
-    extents = await lookup.extents(online)
+    ranges = await lookup.ranges(online)
     lag, lost, past_the_end = 0, 0, False
     for partition, progress in inherited.items():
-        start, end = extents[partition]
+        start, end = ranges[partition]
         past_the_end |= progress.finished.first_missing() > end
         lost += progress.losses.recent().records + progress.skip_removed(start)
         lag += progress.finished.count_missing(start, end)
     rewound = any(progress.losses.recent().rewound for progress in inherited.values())
-    offline = len(has_leader) - len(online)
+    offline = len(leaders) - len(online)
     return GroupState(await commits.count_members(group), lag, lost, rewound, past_the_end, offline)

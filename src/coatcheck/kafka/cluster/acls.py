@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka import AIOKafkaClient
 from aiokafka.errors import SecurityDisabled, for_code
 from aiokafka.protocol.admin import CreateAclsRequest
 
@@ -69,13 +69,12 @@ async def apply_acls(settings: KafkaSettings, principal_prefix: str, reply_topic
     if ":" not in principal_prefix:
         raise CoatcheckError("--principal-prefix should start with a type, as in User:coatcheck-")
     wanted = list(grants(reply_topics))
-    async with connected(AIOKafkaAdminClient, settings) as admin:
+    async with connected(AIOKafkaClient, settings) as client:
         for account, operation, resource, name in wanted:
             pattern = _PREFIXED if name.endswith("*") else _LITERAL
             principal = f"{principal_prefix}{account}"
             request = CreateAclsRequest(resource, name.removesuffix("*"), pattern, principal, "*", operation, _ALLOW)
-            # aiokafka has the request, but no public method that sends it.
-            [(code, _)] = (await admin._send_request(request)).creation_responses
+            [(code, _)] = (await client.send(client.get_random_node(), request)).creation_responses
             if code == SecurityDisabled.errno:
                 raise CoatcheckError("Kafka keeps no access rules: set authorizer.class.name on its nodes")
             if code:

@@ -1,7 +1,6 @@
 """A cluster's brokers and our topics, as they are."""
 
 import asyncio
-import copy
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
@@ -12,14 +11,8 @@ from aiokafka.errors import KafkaConnectionError, KafkaError
 from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.cluster.topic_specs import TopicSpec, topic_specs
 from coatcheck.kafka.connection import connected
-from coatcheck.kafka.metadata import (
-    BROKER_PATIENCE,
-    Config,
-    ask_any_broker,
-    configured_nodes,
-    describe_config,
-    describe_topics,
-)
+from coatcheck.kafka.internals import configured_nodes, with_own_connect_lock
+from coatcheck.kafka.metadata import BROKER_TIMEOUT, Config, ask_any_broker, describe_config, describe_topics
 from coatcheck.kafka.protocol import AllBrokersRequest, TopicsRequest
 from coatcheck.messages.envelope import REPLY_TOPIC
 from coatcheck.settings import KafkaSettings
@@ -45,6 +38,7 @@ class Survey(NamedTuple):
     """The topics that must exist, and the reply topics that an earlier release made."""
 
     def replicas_for(self, spec: TopicSpec) -> int:
+        """Brokers that are down count too: a topic keeps the number of replicas that it was made with."""
         return spec.chosen.replicas or min(_REPLICAS, len(self.live) + len(self.down))
 
 
@@ -105,11 +99,8 @@ async def _brokers(client: AIOKafkaClient, described: dict[str, Any]) -> tuple[l
 
 
 async def _answers(client: AIOKafkaClient, node: int | str) -> bool:
-    """A cluster takes seconds to notice that a broker has died."""
-    # A client makes one connection at a time, so a frozen broker would make the others seem silent too.
-    probe = copy.copy(client)
-    probe._get_conn_lock_value = None
+    """Asks the broker itself, as the cluster takes seconds to notice that one has died."""
     with suppress(KafkaError, TimeoutError):
-        async with asyncio.timeout(BROKER_PATIENCE):
-            return bool(await probe.send(node, TopicsRequest([])))
+        async with asyncio.timeout(BROKER_TIMEOUT):
+            return bool(await with_own_connect_lock(client).send(node, TopicsRequest([])))
     return False

@@ -2,20 +2,23 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
-from aiokafka import AIOKafkaClient, errors
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, errors
 from aiokafka.protocol.admin import CreatePartitionsRequest, CreateTopicsRequest
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.cluster.survey import Survey, Topic, surveying
 from coatcheck.kafka.cluster.topic_specs import TopicSpec, topic_specs
-from coatcheck.kafka.metadata import describe_topics
+from coatcheck.kafka.connection import connected
+from coatcheck.kafka.metadata import describe_topics, fetch_leaders
 from coatcheck.kafka.protocol import SetTopicConfigRequest
 from coatcheck.settings import KafkaSettings
 
 __all__ = ["TopicSpec", "apply_topics", "topic_specs"]
 
 _TIMEOUT_MS = 9_000
+_LEADER_SECONDS = 10
 
 
 async def apply_topics(settings: KafkaSettings, reply_topics: Iterable[str] = ()) -> dict[str, str]:
@@ -28,11 +31,19 @@ async def apply_topics(settings: KafkaSettings, reply_topics: Iterable[str] = ()
             name: await setup.update(name, survey.topics[name]) for name in survey.specs if name in survey.topics
         }
         if new := {name: spec for name, spec in survey.specs.items() if name not in survey.topics}:
-            await setup.create(new)
+            await _wait_for_leaders(settings, await setup.create(new), survey.live)
         if setup.refusals:
             lines = [f"Kafka refused to set up {', '.join(names)}: {why}" for why, names in setup.refusals.items()]
             raise CoatcheckError("\n".join(lines))
         return {name: outcomes.get(name, "created") for name in survey.specs}
+
+
+async def _wait_for_leaders(settings: KafkaSettings, topics: list[str], live: list[int]) -> None:
+    """A broker lists a new partition a moment before it serves it, and clients log an error in between."""
+    with suppress(errors.KafkaError, TimeoutError):  # the topics are made, and clients try again
+        async with connected(AIOKafkaConsumer, settings) as consumer, asyncio.timeout(_LEADER_SECONDS):
+            leaders = await fetch_leaders(consumer, *topics)
+            await consumer.end_offsets([partition for partition, leader in leaders.items() if leader in live])
 
 
 class _Setup:
@@ -44,8 +55,8 @@ class _Setup:
         self.refusals: dict[str, list[str]] = {}
         """The topics that were refused for each reason. The others are set up all the same."""
 
-    async def create(self, specs: Mapping[str, TopicSpec]) -> None:
-        """Brokers that are down count too: a topic keeps the number of replicas that it was made with."""
+    async def create(self, specs: Mapping[str, TopicSpec]) -> list[str]:
+        """Returns the topics that were not refused, once every broker lists them."""
         new: list[tuple[object, ...]] = []
         for name, spec in specs.items():
             replicas = self._survey.replicas_for(spec)
@@ -65,6 +76,7 @@ class _Setup:
                         await asyncio.sleep(0.05)
         except TimeoutError:
             raise CoatcheckError("Kafka has made the topics, but not all brokers list them after 30 s") from None
+        return made
 
     async def update(self, name: str, topic: Topic) -> str:
         if topic.config is None:

@@ -3,10 +3,13 @@
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
-from aiokafka.conn import CloseReason
+
+from coatcheck.kafka.consuming.ranges import log_ranges
+from coatcheck.kafka.internals import connections_of, on_connection_lost
+from coatcheck.kafka.metadata import known_leader, known_leaders
 
 
-class _Landmark(NamedTuple):
+class _Fingerprint(NamedTuple):
     """Tells a record from another that has taken its offset."""
 
     offset: int
@@ -14,7 +17,7 @@ class _Landmark(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, record: ConsumerRecord) -> "_Landmark":
+    def of(cls, record: ConsumerRecord) -> "_Fingerprint":
         return cls(record.offset, record.timestamp, record.serialized_value_size)
 
 
@@ -28,34 +31,33 @@ class Follower(AIOKafkaConsumer):  # type: ignore[misc]
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._topic: str | None = None
+        self._topic = ""
         self._topic_id: bytes | None = None
         self._leaders: dict[TopicPartition, int | None] = {}
-        self._landmarks: dict[TopicPartition, _Landmark] = {}
-        self._in_doubt: set[TopicPartition] = set()
-        # Each connection is given this callback when it is made.
-        self._refresh_metadata = self._client._on_connection_closed
-        self._client._on_connection_closed = self._on_connection_closed
+        self._last_read: dict[TopicPartition, _Fingerprint] = {}
+        self._to_verify: set[TopicPartition] = set()
+        self._cluster = connections_of(self).cluster
+        on_connection_lost(connections_of(self), self._reread_last)
 
     async def follow(self, partitions: list[TopicPartition]) -> None:
-        """Goes to the end of `partitions`, which are all that the topic has."""
+        """Goes to the end of `partitions`, which are all that the topic has, and remembers their last records."""
         topic = partitions[0].topic
-        self._topic_id = self._client.cluster.topic_ids.get(topic)
-        starts, ends = await self.beginning_offsets(partitions), await self.end_offsets(partitions)
+        self._topic_id = self._cluster.topic_ids.get(topic)
+        ranges = await log_ranges(self, partitions)
         self.assign(partitions)
-        unread = {partition for partition in partitions if starts[partition] < ends[partition]}
-        for partition, end in ends.items():
-            super().seek(partition, end - (partition in unread))
+        unread = {partition for partition, (start, end) in ranges.items() if start < end}
+        for partition, (_, end) in ranges.items():
+            super().seek(partition, end - 1 if partition in unread else end)
         while unread:
             fetched = await super().getmany(*unread, timeout_ms=250)
             for partition, (first, *_) in fetched.items():
-                if first.offset < ends[partition]:
-                    self._landmarks[partition] = _Landmark.of(first)
-                super().seek(partition, min(first.offset + 1, ends[partition]))
+                if first.offset < ranges[partition].end:
+                    self._last_read[partition] = _Fingerprint.of(first)
+                super().seek(partition, min(first.offset + 1, ranges[partition].end))
             # A log can end in a transaction's marker, which is no record.
-            unread = {each for each in unread - fetched.keys() if await self.position(each) == ends[each] - 1}
-        self._topic, self._leaders = topic, self._leaders_of(set(partitions))
-        self._client.cluster.add_listener(self._on_metadata)
+            unread = {each for each in unread - fetched.keys() if await self.position(each) == ranges[each].end - 1}
+        self._topic, self._leaders = topic, {partition: known_leader(self, partition) for partition in partitions}
+        self._cluster.add_listener(self._on_metadata)
 
     async def getmany(self, *partitions: TopicPartition, **options: Any) -> dict[TopicPartition, list[ConsumerRecord]]:
         fetched = await super().getmany(*partitions, **options)
@@ -68,8 +70,8 @@ class Follower(AIOKafkaConsumer):  # type: ignore[misc]
                 return record
 
     def seek(self, partition: TopicPartition, offset: int) -> None:
-        self._landmarks.pop(partition, None)
-        self._in_doubt.discard(partition)
+        self._last_read.pop(partition, None)
+        self._to_verify.discard(partition)
         super().seek(partition, offset)
 
     async def seek_to_beginning(self, *partitions: TopicPartition) -> None:
@@ -77,42 +79,34 @@ class Follower(AIOKafkaConsumer):  # type: ignore[misc]
             self.seek(partition, 0)  # if retention has removed that, `auto_offset_reset` finds the start
 
     def _new(self, partition: TopicPartition, records: list[ConsumerRecord]) -> list[ConsumerRecord]:
-        last = _Landmark.of(records[-1])
-        if partition in self._in_doubt:
-            self._in_doubt.remove(partition)
-            if _Landmark.of(records[0]) != self._landmarks[partition]:
+        """Leaves out a record that was read again only to verify it."""
+        last = _Fingerprint.of(records[-1])
+        if partition in self._to_verify:
+            self._to_verify.remove(partition)
+            if _Fingerprint.of(records[0]) != self._last_read[partition]:
                 self.seek(partition, 0)
                 return []
             records = records[1:]
-        self._landmarks[partition] = last
+        self._last_read[partition] = last
         return records
 
-    def _go_back_to_landmarks(self) -> None:
-        for partition in self.assignment():
-            if landmark := self._landmarks.get(partition):
-                self._in_doubt.add(partition)
-            super().seek(partition, landmark.offset if landmark else 0)
-
-    def _on_connection_closed(self, connection: object, reason: CloseReason | None) -> None:
-        self._refresh_metadata(connection, reason)
-        if self._topic and reason != CloseReason.SHUTDOWN:
-            self._go_back_to_landmarks()
+    def _reread_last(self) -> None:
+        for partition in self._leaders:
+            if last := self._last_read.get(partition):
+                self._to_verify.add(partition)
+            super().seek(partition, last.offset if last else 0)
 
     def _on_metadata(self, cluster: Any) -> None:
-        if not (numbers := cluster.partitions_for_topic(self._topic)):
+        if not (leaders := known_leaders(self, self._topic)):
             return
-        partitions = {TopicPartition(self._topic, number) for number in numbers}
         if is_new := cluster.topic_ids[self._topic] != self._topic_id:
             self._topic_id = cluster.topic_ids[self._topic]
-            self._landmarks.clear()
-            self._in_doubt.clear()
+            self._last_read.clear()
+            self._to_verify.clear()
         else:
-            partitions |= self.assignment()  # this broker may not have heard of the newest yet
-        if is_new or self._leaders_of(partitions) != self._leaders:
-            self._leaders = self._leaders_of(partitions)
-            if partitions != self.assignment():
-                self.assign(partitions)
-            self._go_back_to_landmarks()
-
-    def _leaders_of(self, partitions: set[TopicPartition]) -> dict[TopicPartition, int | None]:
-        return {partition: self._client.cluster.leader_for_partition(partition) for partition in partitions}
+            leaders = dict.fromkeys(self._leaders) | leaders  # this broker may not know the newest partitions yet
+        if is_new or leaders != self._leaders:
+            self._leaders = leaders
+            if leaders.keys() != self.assignment():
+                self.assign(list(leaders))
+            self._reread_last()

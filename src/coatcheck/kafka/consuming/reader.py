@@ -1,21 +1,20 @@
-"""Reading a topic outside any consumer group."""
+"""Reading a whole topic: what is written from now on, or what it already holds."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from datetime import datetime
-from typing import Any
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRecord
 from aiokafka.errors import KafkaError
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.connection import connected
 from coatcheck.kafka.consuming.follower import Follower
-from coatcheck.messages.topics import RESPONSES
+from coatcheck.kafka.consuming.ranges import Range, assign_paused, partitions_of, read_ranges
 from coatcheck.settings import KafkaSettings
 
-_PATIENCE = 60
+_TIMEOUT = 60
 _OPTIONS = {
     "isolation_level": "read_committed",
     "auto_offset_reset": "earliest",
@@ -30,8 +29,8 @@ async def reading(settings: KafkaSettings, topic: str) -> AsyncIterator[Follower
     """A consumer of all that is written to `topic` from now on. After Kafka has lost records, others may come twice."""
     async with connected(Follower, settings, **_OPTIONS) as follower:
         try:
-            async with asyncio.timeout(_PATIENCE):
-                await follower.follow(await _partitions(follower, topic))
+            async with asyncio.timeout(_TIMEOUT):
+                await follower.follow(await partitions_of(follower, topic))
         except (KafkaError, TimeoutError) as error:
             raise CoatcheckError(f"cannot read {topic}: {type(error).__name__}") from None
         yield follower
@@ -42,7 +41,7 @@ async def history(
 ) -> AsyncIterator[ConsumerRecord]:
     """What `topic` holds now, in no order across partitions. `offsets` picks partitions, and a start in each."""
     async with connected(AIOKafkaConsumer, settings, **_OPTIONS) as consumer:
-        ends = await consumer.end_offsets(await _partitions(consumer, topic))
+        ends = await consumer.end_offsets(await partitions_of(consumer, topic))
         if offsets is not None:
             starts = {partition: offsets.get(partition.partition, end) for partition, end in ends.items()}
         elif since:
@@ -50,34 +49,9 @@ async def history(
             starts = {partition: first.offset if first else ends[partition] for partition, first in found.items()}
         else:
             starts = await consumer.beginning_offsets(list(ends))
-        unread = {partition for partition in ends if starts[partition] < ends[partition]}
-        if unread:
-            consumer.assign(unread)
-        for partition in unread:
-            consumer.seek(partition, starts[partition])
-        while unread:
-            fetched = await consumer.getmany(*unread, timeout_ms=500)
-            for partition, records in fetched.items():
+        assign_paused(consumer, ends)
+        ranges = {partition: Range(starts[partition], end) for partition, end in ends.items()}
+        async with aclosing(read_ranges(consumer, ranges, may_shrink=True)) as batches:
+            async for records in batches:
                 for record in records:
-                    if record.offset < ends[partition]:
-                        yield record
-            if not fetched:  # the topic may have been made anew, or have lost its tail
-                unread &= set(await _partitions(consumer, topic))
-                for partition, end in (await consumer.end_offsets(list(unread))).items():
-                    ends[partition] = min(end, ends[partition])
-            for partition in list(unread):
-                if await consumer.position(partition) >= ends[partition]:
-                    consumer.pause(partition)
-                    unread.remove(partition)
-
-
-async def _partitions(consumer: Any, topic: str) -> list[TopicPartition]:
-    consumer._client.set_topics([topic])
-    while not await consumer._client.force_metadata_update():
-        pass  # Kafka is away, and each try ends with a pause
-    if not (numbers := consumer.partitions_for_topic(topic)):
-        option = f" --reply-topic {topic}" if topic.startswith(f"{RESPONSES}.") else ""
-        raise CoatcheckError(
-            f"topic {topic} does not exist or is not ours to read: run `coatcheck topics apply{option}`"
-        )
-    return [TopicPartition(topic, number) for number in numbers]
+                    yield record

@@ -8,10 +8,12 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import UnknownTopicOrPartitionError
 
 from coatcheck.kafka.connection import connected
+from coatcheck.kafka.consuming.ranges import Range, assign_paused, read_ranges
+from coatcheck.kafka.metadata import fetch_leaders, known_leaders
 from coatcheck.settings import KafkaSettings
 
 Offsets = Mapping[int, int]
-"""By partition."""
+"""An offset for each partition's number."""
 
 
 class Tail:
@@ -30,34 +32,21 @@ class Tail:
 
     async def ends(self, *topics: str) -> list[Offsets]:
         """Where each topic ends at this moment."""
-        # Asking for all topics, unlike asking for one, never creates it.
-        if not set(topics) <= {partition.topic for partition in self._consumer.assignment()}:
-            cluster = await self._consumer._client.fetch_all_metadata()
-            if missing := set(topics) - cluster.topics():
+        while not all(known_leaders(self._consumer, topic) for topic in topics):
+            # Asking by name for a topic that is missing would make aiokafka log an error.
+            if missing := set(topics) - await self._consumer.topics():
                 raise UnknownTopicOrPartitionError(min(missing))
-        else:
-            cluster = self._consumer._client.cluster
-        partitions = {
-            TopicPartition(topic, number) for topic in topics for number in cluster.partitions_for_topic(topic) or [0]
-        }
+            await fetch_leaders(self._consumer, *topics)
+        partitions = set(known_leaders(self._consumer, *topics))
         if partitions != self._consumer.assignment():
-            self._consumer.assign(list(partitions))
-            self._consumer.pause(*partitions)
+            assign_paused(self._consumer, partitions)
         ends = await self._consumer.end_offsets(list(partitions))
         return [{number: end for (name, number), end in ends.items() if name == topic} for topic in topics]
 
-    async def read(self, topic: str, starts: Offsets, ends: Offsets) -> AsyncIterator[list[ConsumerRecord]]:
+    def read(self, topic: str, starts: Offsets, ends: Offsets) -> AsyncIterator[list[ConsumerRecord]]:
         """A partition that now ends before its start was made anew or lost its tail, and is read whole."""
-        for number, end in ends.items():
-            partition, start = TopicPartition(topic, number), starts.get(number, 0)
-            if start == end:
-                continue
-            self._consumer.seek(partition, start if start < end else 0)
-            self._consumer.resume(partition)
-            try:
-                while await self._consumer.position(partition) < end:
-                    fetched = await self._consumer.getmany(partition, timeout_ms=100, max_records=1000)
-                    if records := [record for record in fetched.get(partition, ()) if record.offset < end]:
-                        yield records
-            finally:
-                self._consumer.pause(partition)
+        ranges = {
+            TopicPartition(topic, number): Range(start if (start := starts.get(number, 0)) <= end else 0, end)
+            for number, end in ends.items()
+        }
+        return read_ranges(self._consumer, ranges)

@@ -8,11 +8,10 @@ from contextlib import asynccontextmanager
 from typing import Self
 
 from aiokafka import AIOKafkaClient
-from aiokafka.errors import KafkaError
 
 from coatcheck.errors import Refusal
 from coatcheck.kafka.connection import connected
-from coatcheck.kafka.metadata import PAUSE, describe_topics
+from coatcheck.kafka.metadata import describe_topics, until_answered
 from coatcheck.kafka.producing.producer import TOO_LARGE, Message, Producer
 from coatcheck.settings import KafkaSettings
 
@@ -67,14 +66,9 @@ class Outbox:
 
     async def missing(self, topics: set[str]) -> set[str]:
         """Those of `topics` that do not exist, or that we may not see. Waits while Kafka is away."""
-        while unknown := topics - self._known_topics:
-            try:
-                described = await describe_topics(self._client, unknown)
-            except KafkaError:
-                await asyncio.sleep(PAUSE)
-            else:
-                self._known_topics |= {topic["topic"] for topic in described["topics"] if not topic["error_code"]}
-                break
+        if unknown := topics - self._known_topics:
+            described = await until_answered(describe_topics, self._client, unknown)
+            self._known_topics |= {topic["topic"] for topic in described["topics"] if not topic["error_code"]}
         return topics - self._known_topics
 
     async def _flush(self, topic: str) -> None:

@@ -22,7 +22,8 @@ from aiokafka.protocol.transaction import InitProducerIdRequest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
 from coatcheck.batching import batched
-from coatcheck.kafka.metadata import PAUSE, ask_any_broker, describe_config
+from coatcheck.kafka.internals import tracked_topics
+from coatcheck.kafka.metadata import PAUSE, ask_any_broker, describe_config, fetch_leaders, known_leader
 from coatcheck.messages.envelope import Headers
 from coatcheck.messages.topics import RESPONSES
 
@@ -146,7 +147,6 @@ class Producer:
     def __init__(self, client: AIOKafkaClient, patience: float) -> None:
         self._client = client
         self._patience = patience
-        self._topics: set[str] = set()
         self._missing_since: dict[str, float] = {}
         self._next: dict[tuple[str, int], _Numbering] = {}
         self._unused: Iterator[_Numbering] = iter(())
@@ -168,10 +168,11 @@ class Producer:
         return shipment.rejected
 
     async def _look_for(self, topic: str) -> str | None:
-        """The reason, once it is time to give the topic up."""
-        self._topics.add(topic)
-        self._client.set_topics(self._topics)
-        if not await self._client.force_metadata_update() or self._client.cluster.partitions_for_topic(topic):
+        """Asks for a topic that we do not know. Returns the reason for giving it up, once it is time to."""
+        try:
+            if await fetch_leaders(self._client, topic):
+                return None
+        except errors.KafkaError:
             return None
         if topic not in self._missing_since:
             self._missing_since[topic] = time.monotonic()
@@ -181,8 +182,7 @@ class Producer:
         is_forbidden = topic in self._client.cluster.unauthorized_topics
         if not is_forbidden and time.monotonic() - self._missing_since[topic] < patience:
             return None
-        self._topics.remove(topic)
-        self._client.set_topics(self._topics)
+        self._client.set_topics(tracked_topics(self._client) - {topic})
         error = errors.TopicAuthorizationFailedError if is_forbidden else errors.UnknownTopicOrPartitionError
         return str(error.__name__)
 
@@ -195,7 +195,7 @@ class Producer:
                 shipment.reject_first(partition, TOO_LARGE)
                 continue
             batch.numbering = batch.numbering or self._next.pop((shipment.topic, partition), None) or await self._anew()
-            leader = self._client.cluster.leader_for_partition(TopicPartition(shipment.topic, partition))
+            leader = known_leader(self._client, TopicPartition(shipment.topic, partition))
             by_leader.setdefault(leader, []).append((partition, batch))
         sends = [
             self._send(shipment, leader, dict(batches))
@@ -212,7 +212,7 @@ class Producer:
         return False
 
     async def _send(self, shipment: _Shipment, leader: int | None, batches: dict[int, _Batch]) -> bool:
-        if leader is None or leader < 0:
+        if leader is None:
             return False
         encoded = [(partition, batch.encode()) for partition, batch in batches.items()]
         request = ProduceRequest(None, _ALL_REPLICAS, _REPLICATION_MS, [(shipment.topic, encoded)])
