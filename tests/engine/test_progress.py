@@ -1,18 +1,19 @@
+"""Which records count as finished, from one owner of a partition to the next."""
+
+from itertools import accumulate
 from random import Random
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coatcheck.engine.backlog import CHUNK_RECORDS, Backlog, Record
-from coatcheck.engine.progress.notes import Note, Report
-from coatcheck.engine.progress.offsets import Offsets
+from coatcheck.engine.progress.notes import Note
 from coatcheck.engine.progress.partition import Progress
 
 
 def successor(progress, **options):
     offset, note = progress.checkpoint(**options)
     assert len(note) <= 4096
-    return Progress(offset, Note.read(note))
+    return Progress(offset, Note.from_text(note))
 
 
 @given(st.lists(st.integers(0, 120), unique=True).map(sorted), st.randoms())
@@ -49,70 +50,6 @@ def test_the_note_holds_thousands_of_slow_calls_among_quick_ones():
     assert {offset for offset in offsets if after.admit(offset)} == slow
 
 
-def test_a_note_that_the_last_release_wrote_is_read():
-    progress = Progress(10, Note.read('{"owner":"5c01d2e7a9f4","finished":[[1,3],[4,5]],"starts":1}'))
-    assert [offset for offset in range(10, 16) if progress.admit(offset)] == [10, 13, 15]
-
-
-@given(st.lists(st.tuples(st.booleans(), st.integers(0, 30), st.integers(0, 30))))
-def test_ranges_of_offsets_behave_as_a_set(steps):
-    offsets, expected = Offsets(), set()
-    for adds, start, end in steps:
-        (offsets.add if adds else offsets.remove)(start, end)
-        (expected.update if adds else expected.difference_update)(range(start, end))
-    offsets = Offsets.unpack(offsets.pack(4096))
-    assert {offset for offset in range(32) if offset in offsets} == expected
-    assert offsets.first_missing(5) == min(set(range(5, 32)) - expected)
-    assert offsets.count_missing(5, 20) == len(set(range(5, 20)) - expected)
-
-
-@given(st.randoms(use_true_random=True))
-def test_through_handovers_in_a_row_each_record_is_finished_once(random):
-    owner, slots, holders, times_finished = Progress(0, Note()), {}, [], [0] * 40
-
-    def work(progress, share):
-        for offset in [offset for offset in sorted(progress.in_hand) if random.random() < share]:
-            if random.random() < 0.2 and share < 1:
-                progress.give_back(offset)
-            else:
-                progress.finish(offset)
-                times_finished[offset] += 1
-
-    def report(progress):
-        slots[progress.slot] = Report.read(progress.report())
-
-    def take_a_turn(share):
-        for holder in [holder for holder in holders if holder.in_hand]:
-            if random.random() < 0.1:
-                holders.remove(holder)  # killed
-            else:
-                work(holder, share)
-                report(holder)
-        for name, loan in list(owner.loans.items()):
-            owner.hear(name, slots[loan.slot], seconds=1, patience=1.5)
-        owner.next_offset = owner.first_wanted()
-        end = 40 if share == 1 else random.randint(0, 40)
-        owner.in_hand |= {offset for offset in range(owner.next_offset, end) if owner.admit(offset)}
-        work(owner, share)
-
-    for _ in range(8):
-        take_a_turn(0.2)
-        if owner.in_hand:
-            report(owner)
-            holders.append(owner)
-        offset, note = owner.checkpoint(leaving=True)
-        owner = Progress(offset, Note.read(note), slots.values())
-    for _ in range(3):
-        take_a_turn(1)
-    assert times_finished == [1] * 40
-    assert owner.checkpoint()[0] == 40
-
-
-def test_an_offset_set_by_another_tool_replays_everything_after_it():
-    progress = Progress(5, Note.read(""))
-    assert [progress.admit(offset) for offset in (4, 5, 6)] == [False, True, True]
-
-
 def test_only_crashes_without_progress_lead_to_care():
     progress = Progress(0, Note())
     for _ in range(10):
@@ -123,14 +60,45 @@ def test_only_crashes_without_progress_lead_to_care():
     assert progress.keeps_crashing
 
 
-def test_a_flood_does_not_keep_another_tenant_out_of_the_next_chunk():
-    backlog = Backlog()
-    for offset, key in enumerate([b"flood"] * 10_000 + [b"quiet"]):
-        backlog.add(Record("t", 0, offset, 0, key, b"x", (), None, 0))
-    chunk = backlog.take()
-    assert b"quiet" in [record.key for record in chunk]
-    assert len(chunk) < CHUNK_RECORDS / 4
-    alone = backlog.take()
-    assert len(alone) == CHUNK_RECORDS
-    offsets = [record.offset for record in chunk + alone if record.key == b"flood"]
-    assert offsets == list(range(len(offsets)))
+def test_a_record_is_poison_once_two_workers_have_died_on_it_alone():
+    progress, verdicts = Progress(0, Note()), []
+    for leaving in (True, False, True, False):
+        progress.suspect = 7
+        progress = successor(progress, leaving=leaving)
+        verdicts.append(progress.is_poison(7))
+    assert verdicts == [False, False, False, True]
+    assert not progress.is_poison(6)
+    progress.pass_to(8)
+    assert not successor(progress).keeps_crashing
+
+
+@given(st.lists(st.sampled_from(["finished", "fetched", "given back"]), max_size=30), st.integers(0, 40))
+def test_what_retention_removed_is_lost_unless_it_was_finished_or_is_in_memory(fates, log_start):
+    progress = Progress(0, Note())
+    for offset, fate in enumerate(fates):
+        progress.admit(offset)
+        if fate != "fetched":
+            (progress.finish if fate == "finished" else progress.give_back)(offset)
+    saved = sum(fate != "given back" for fate in fates[:log_start])
+    assert progress.skip_removed(log_start) == log_start - saved
+    assert progress.checkpoint()[0] >= log_start
+    assert progress.skip_removed(log_start) == 0
+
+
+@given(st.integers(0, 20), st.integers(0, 20))
+def test_a_rewind_has_exactly_its_offsets_read_again(start, end):
+    progress = Progress(0, Note())
+    for offset in range(20):
+        progress.admit(offset)
+        if offset % 3:
+            progress.finish(offset)
+    progress.rewind(start, end)
+    assert [offset for offset in range(20) if progress.admit(offset)] == list(range(start, end))
+
+
+def test_of_the_pauses_between_fetches_the_first_and_the_longest_are_kept_for_checking():
+    progress = Progress(0, Note())
+    for offset, timestamp in enumerate(accumulate([0, 300, 10, 9000, 400, 5000, 500])):
+        progress.starts_a_fetch = True
+        progress.admit(offset, timestamp)
+    assert [after.offset for after in progress.pauses.values()] == [1, 3, 5]

@@ -3,16 +3,22 @@
 from datetime import timedelta
 
 import pytest
+from aiokafka import AIOKafkaClient
+from aiokafka.protocol.offset import OffsetRequest
 
 from coatcheck.errors import CoatcheckError
-from coatcheck.kafka.cluster.diagnosis import diagnose
+from coatcheck.kafka.cluster.diagnosis import diagnose, expiry_faults
 from coatcheck.kafka.cluster.retention import retention_bounds
+from coatcheck.kafka.cluster.survey import Topic
 from coatcheck.kafka.cluster.topics import apply_topics, topic_specs
+from coatcheck.kafka.connection import connected
+from coatcheck.kafka.metadata import Config
 from coatcheck.messages import topics
 from coatcheck.settings import KafkaSettings
 from tests.support.pipeline import until
 
 HOUR = timedelta(hours=1)
+TIMESTAMPS = "message.timestamp.type"
 BILLING = "ai.responses.billing"
 STATED = {
     topics.REQUESTS: 6 * HOUR,
@@ -94,6 +100,46 @@ async def test_a_refusal_keeps_the_brokers_explanation_and_overrides_get_round_i
     assert (await retention_bounds(chosen))[topics.REQUESTS] > 7 * 24 * HOUR
     with pytest.raises(CoatcheckError, match=r"ai\.audit: .*at least 1"):
         await apply_topics(refused)
+
+
+async def test_each_new_partition_is_served_as_soon_as_its_topic_is_applied(kafka, operator):
+    async with connected(AIOKafkaClient, kafka) as client:
+        await apply_topics(choosing(kafka, {topics.AUDIT: {"partitions": 100}}))
+        ends = OffsetRequest(-1, 0, [(topics.AUDIT, [(partition, -1) for partition in range(100)])])
+        [(_, answers)] = (await client.send(client.get_random_node(), ends)).topics
+    assert [code for _, code, *_ in answers] == [0] * 100
+
+
+async def test_a_reply_topic_that_keeps_clear_text_for_ever_is_named_until_it_is_applied(kafka, operator):
+    await apply_topics(kafka)
+    await operator.create(BILLING)
+    await operator.create("ai.responses.archive", config={"retention.ms": "-1", TIMESTAMPS: "LogAppendTime"})
+    [problem] = (await diagnose(kafka)).problems
+    assert problem.startswith(f"topic {BILLING} is keeping text in clear with no limit")
+    assert "topics apply --reply-topic" in problem
+    await apply_topics(kafka, [BILLING])
+    await settled(kafka)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "remedy"),
+    [
+        ("retention.ms", "-1", "run `coatcheck topics apply`"),
+        ("retention.ms", str(2**63 - 1), "run `coatcheck topics apply`"),
+        (TIMESTAMPS, "CreateTime", "run `coatcheck topics apply`"),
+        ("cleanup.policy", "compact", "set cleanup.policy to delete"),
+    ],
+)
+def test_no_limit_in_time_is_a_fault_only_in_a_clear_topic_and_if_nobody_chose_it(key, value, remedy):
+    def faults(name=topics.REQUESTS, by_hand=False, **chosen):
+        spec = topic_specs(overrides=KafkaSettings(topics={name: chosen}).topics)[name]
+        own = {other: setting for other, setting in spec.defaults().items() if other != key}
+        effective = own | {key: value}
+        return list(expiry_faults(Topic(spec, [], Config(effective if by_hand else own, effective)), True))
+
+    [fault] = faults()
+    assert remedy in fault
+    assert faults(by_hand=True) == faults(config={key: value}) == faults(omit=[key]) == faults(topics.AUDIT) == []
 
 
 @pytest.mark.parametrize("overrides", [{"ai.reqests": {}}, {topics.TIER_CHANGES: {"partitions": 2}}])

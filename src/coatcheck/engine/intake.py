@@ -66,7 +66,7 @@ class Intake:
         return self.membership.active.is_set() and not self._is_closed
 
     async def take(self) -> list[Record]:
-        """The next chunk. Its records are in line, so that no later one overtakes them, until `step_aside`."""
+        """The next chunk. Until `step_aside`, even a partition's next owner begins no later record."""
         while True:
             await self.membership.active.wait()
             if not self._backlog or self._is_closed:
@@ -188,7 +188,7 @@ class Intake:
         if not self.assigned:
             return
         for partition, progress in self._owned.items():
-            if progress.must_wait or progress.is_astray:
+            if progress.must_wait or progress.is_out_of_range:
                 self._consumer.pause(partition)
                 progress.must_seek = True
             elif progress.must_seek:
@@ -201,7 +201,7 @@ class Intake:
         self._owned[partition].next_offset = offset
 
     def _disown(self, progress: Progress, start: int, end: int) -> None:
-        """Records whose offsets now belong to others are still served, but finish nothing."""
+        """After a rewind, records of the old log are still served, but must not mark their offsets as finished."""
         nobody = Progress(0, Note())
         for record in self._weights:
             if record.progress is progress and start <= record.offset < end:

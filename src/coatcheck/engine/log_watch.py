@@ -1,4 +1,4 @@
-"""Following logs that change under their reader: retention overtakes it, a tail is lost, or a topic is made anew."""
+"""Noticing that a partition has lost records: to retention, to a broker's crash, or as its topic was made anew."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from coatcheck import metrics
 from coatcheck.engine.chunk import Stage
 from coatcheck.engine.group.membership import Membership
 from coatcheck.engine.lookup import Lookup
-from coatcheck.engine.progress.losses import note_removal, note_rewind
+from coatcheck.engine.progress.losses import announce_removal, announce_rewind
 from coatcheck.engine.progress.notes import Bookmark
 from coatcheck.engine.progress.offsets import BEYOND_ALL
 from coatcheck.engine.progress.partition import Progress
@@ -35,9 +35,10 @@ class LogWatch:
         metrics.LOST_RECORDS.labels(stage.name)
 
     def out_of_range(self, partitions: Iterable[TopicPartition]) -> None:
+        """Kafka has refused our offset in these partitions, so the next probe comes at once."""
         for partition in partitions:
             if (progress := self._membership.owned.get(partition)) and not progress.must_seek:
-                progress.is_astray = True
+                progress.is_out_of_range = True
         self._is_due.set()
 
     async def keep_probing(self, has_leader: Callable[[TopicPartition], bool]) -> None:
@@ -54,8 +55,8 @@ class LogWatch:
                     self.last_probe = time.monotonic()
 
     async def _probe(self, owned: dict[TopicPartition, Progress]) -> None:
-        astray = {partition for partition, progress in owned.items() if progress.is_astray}
-        bookmarks = {each: [*p.unchecked, *filter(None, [p.bookmark])] for each, p in owned.items()}
+        out_of_range = {partition for partition, progress in owned.items() if progress.is_out_of_range}
+        bookmarks = {each: [*p.pauses, *filter(None, [p.bookmark])] for each, p in owned.items()}
         ranges = await self._lookup.ranges(owned)
         gone = await self._find_gone(bookmarks, ranges)
         made_anew = await self._membership.dropped_commits()
@@ -63,21 +64,21 @@ class LogWatch:
             start, end = ranges[partition]
             self.ends[partition] = end
             if marks := gone.get(partition):
-                # What was read after the pause that followed the last of them is from the new log.
-                pauses = progress.unchecked
+                # What we read after the pause that follows the last lost bookmark is already from the new log.
+                pauses = progress.pauses
                 old_until = max(pauses[mark].offset if mark in pauses else BEYOND_ALL for mark in marks)
                 self._rewind(partition, progress, 0 if partition in made_anew else min(marks.values()), old_until)
             elif partition in made_anew and not bookmarks[partition]:
                 self._rewind(partition, progress, 0, BEYOND_ALL)
-            elif partition in astray and progress.next_offset < start:
+            elif partition in out_of_range and progress.next_offset < start:
                 if removed := progress.skip_removed(start):
-                    note_removal(self._stage.name, partition, progress, removed)
-            elif partition in astray:
+                    announce_removal(self._stage.name, partition, progress, removed)
+            elif partition in out_of_range:
                 intact = progress.bookmark.offset + 1 if progress.bookmark else start
                 self._rewind(partition, progress, min(max(intact, start), end), BEYOND_ALL)
-            # A pause may have followed the last bookmark since it was checked.
+            # These pauses are now checked. A pause after the latest bookmark began during this probe, and is not.
             for mark in bookmarks[partition] if marks else bookmarks[partition][:-1]:
-                progress.unchecked.pop(mark, None)
+                progress.pauses.pop(mark, None)
 
     async def _find_gone(
         self, bookmarks: dict[TopicPartition, list[Bookmark]], ranges: dict[TopicPartition, Range]
@@ -94,4 +95,4 @@ class LogWatch:
         if not progress.lost:
             self._on_rewind(progress, start, end)
             progress.rewind(start, end)
-            note_rewind(self._stage.name, partition, progress)
+            announce_rewind(self._stage.name, partition, progress)

@@ -1,4 +1,4 @@
-"""Looking into a partition's log, beside the consumer that reads it in order."""
+"""Looking up offsets and single records, on a connection apart from the consumer that reads in order."""
 
 import asyncio
 import time
@@ -33,7 +33,7 @@ class Lookup:
             "isolation_level": "read_committed",
             "request_timeout_ms": _TIMEOUT * 1000,
             "fetch_max_wait_ms": 50,
-            # Kafka sends one batch all the same.
+            # Kafka always sends at least one batch, which is all that we need.
             "max_partition_fetch_bytes": 1,
         }
         async with connected(AIOKafkaConsumer, settings, **options) as consumer:

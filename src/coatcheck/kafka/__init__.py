@@ -1,1 +1,1 @@
-"""Talking to Kafka: connections, producing, and reading outside a consumer group."""
+"""Talking to Kafka: connecting, producing, reading outside a consumer group, and setting up topics."""

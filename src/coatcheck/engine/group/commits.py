@@ -38,7 +38,7 @@ Commit = tuple[int, str]
 
 
 class Member(NamedTuple):
-    """Kafka refuses a commit from a member whose generation is over. The default is nobody, for a group without any."""
+    """Who commits. Kafka refuses a member of an earlier generation. The default serves for a group with no members."""
 
     generation: int = -1
     id: str = ""

@@ -32,7 +32,7 @@ class Handover:
 
     async def inherit(self, committed: Mapping[TopicPartition, Commit]) -> dict[TopicPartition, Progress]:
         """The progress on each partition, from its last commit and from its holders' reports."""
-        notes = {partition: Note.read(written) for partition, (_, written) in committed.items()}
+        notes = {partition: Note.from_text(text) for partition, (_, text) in committed.items()}
         reports: dict[TopicPartition, list[Report]] = {partition: [] for partition in notes}
         for slot in {slot for note in notes.values() for slot in note.holders.values()}:
             for partition, report in (await self._read(slot, list(notes))).items():
@@ -43,7 +43,7 @@ class Handover:
         }
 
     def report_on(self, partition: TopicPartition, progress: Progress) -> None:
-        """Until it has nothing in hand."""
+        """Reports go on until `progress` has nothing in hand."""
         self._reported[progress] = partition
 
     def stop_reporting(self, on: Iterable[Progress]) -> None:
@@ -62,25 +62,25 @@ class Handover:
             return all(await asyncio.gather(*map(self._report_in, slots)))
 
     async def close(self) -> None:
-        """The last report, which returns whatever is still in hand."""
+        """Writes a last report with nothing in hand, so that the next owners do what is unfinished."""
         for progress in self._reported:
             progress.in_hand.clear()
         while not await self.report():
             await asyncio.sleep(_INTERVAL)
 
-    async def keep_listening(self, owned: Mapping[TopicPartition, Progress], patience: float) -> None:
-        """Follows the loans on `owned`, whose content changes with each rebalance."""
+    async def keep_listening(self, owned: Mapping[TopicPartition, Progress], timeout: float) -> None:
+        """Reads the reports of our partitions' earlier owners. `owned` changes with each rebalance."""
         while True:
             started = time.monotonic()
             await asyncio.sleep(_INTERVAL)
             for slot in {loan.slot for progress in owned.values() for loan in progress.loans.values()}:
-                # Silence counts only while Kafka answers: an outage silences the living too.
+                # Silence counts only while Kafka answers, as in an outage a live worker cannot report either.
                 with suppress(KafkaError):
                     seconds, asked = min(time.monotonic() - started, 1), dict(owned)
                     reports = await self._read(slot, list(asked))
                     for partition, progress in asked.items():
                         for holder in [holder for holder, loan in progress.loans.items() if loan.slot == slot]:
-                            progress.hear(holder, reports.get(partition, Report()), seconds, patience)
+                            progress.apply_report(holder, reports.get(partition, Report()), seconds, timeout)
 
     async def _report_in(self, slot: int) -> bool:
         due = {partition: progress for progress, partition in self._reported.items() if progress.slot == slot}
@@ -95,7 +95,7 @@ class Handover:
 
     async def _read(self, slot: int, partitions: list[TopicPartition]) -> dict[TopicPartition, Report]:
         found = await self._commits.read(self._group_of(slot), partitions)
-        return {partition: Report.read(written) for partition, (_, written) in found.items()}
+        return {partition: Report.from_text(text) for partition, (_, text) in found.items()}
 
     def _group_of(self, slot: int) -> str:
         return f"{self._group}.handover-{slot}"

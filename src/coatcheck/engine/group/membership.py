@@ -10,7 +10,7 @@ from aiokafka.errors import KafkaError
 from coatcheck.engine.group.commits import Commit, Commits, Member
 from coatcheck.engine.group.handover import Handover
 from coatcheck.engine.lookup import Lookup
-from coatcheck.engine.progress.losses import note_rewind
+from coatcheck.engine.progress.losses import announce_rewind
 from coatcheck.engine.progress.notes import Note
 from coatcheck.engine.progress.partition import Progress
 from coatcheck.kafka import internals
@@ -55,7 +55,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
                 try:
                     await self._commits.write(self.group, due, self._member)
                 except KafkaError:
-                    # The group may be putting us out, and a report needs no membership.
+                    # We may have been dropped from the group. Reports still reach the next owner.
                     for partition, progress in self.owned.items():
                         self.handover.report_on(partition, progress)
                     return False
@@ -75,7 +75,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             return dropped
 
     def check(self) -> None:
-        """Raises what has ended work in the background, unless joining the group again mends it."""
+        """Raises the error of a background task that has failed, unless joining the group again mends it."""
         for task in (self._taking_over, *internals.background_tasks(self._consumer)):
             if task and task.done():
                 task.result()
@@ -118,7 +118,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         for partition, progress in self.owned.items():
             if progress.in_hand:
                 self.handover.report_on(partition, progress)
-        # The next owner starts from these two. If Kafka takes neither in time, it repeats a little.
+        # The next owner starts from this report and commit. Without them, it repeats a little work.
         with suppress(TimeoutError):
             async with asyncio.timeout(_GOODBYE_SECONDS):
                 while not all(await asyncio.gather(self.handover.report(), self._commit_goodbye())):
@@ -129,7 +129,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _take_over(self, assigned: set[TopicPartition], member: Member) -> None:
         inherited = await until_answered(self._inherit, assigned, member)
-        await self._take_care_after_crashes(inherited)
+        await self._mark_crashed_ranges(inherited)
         # Until this commit names us, the next owner would not know to look for our reports.
         while not await self.commit():
             await asyncio.sleep(PAUSE)
@@ -144,7 +144,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         kept = {
             partition: progress
             for partition, progress in self.owned.items()
-            if partition in commits and Note.read(commits[partition][1]).owner == progress.owner
+            if partition in commits and Note.from_text(commits[partition][1]).owner == progress.owner
         }
         inherited = await self.handover.inherit({each: commits[each] for each in assigned - kept.keys()})
         for partition, progress in self.owned.items():
@@ -154,13 +154,14 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             else:
                 progress.lost = True
         for partition in (assigned & self._ever_committed) - found.keys():
-            note_rewind(self._stage, partition, inherited[partition])
+            announce_rewind(self._stage, partition, inherited[partition])
         self.owned.clear()
         self.owned.update(kept | inherited)
         self._member, self._committed = member, {}
         return inherited
 
-    async def _take_care_after_crashes(self, inherited: dict[TopicPartition, Progress]) -> None:
+    async def _mark_crashed_ranges(self, inherited: dict[TopicPartition, Progress]) -> None:
+        """A worker that crashed may have begun any record that the log holds now, and one of them may be the cause."""
         crashed = {each: p for each, p in inherited.items() if p.follows_a_crash or p.keeps_crashing}
         with suppress(KafkaError, TimeoutError):
             async with asyncio.timeout(1):

@@ -1,4 +1,4 @@
-"""Consumer groups, as seen from outside."""
+"""Each stage's workers, lag and losses, read from its consumer group without joining it."""
 
 import asyncio
 from collections.abc import Mapping
@@ -46,7 +46,7 @@ async def group_states(settings: KafkaSettings, inputs: Mapping[str, str]) -> di
 async def _state(commits: Commits, lookup: Lookup, group: str, topic: str) -> GroupState:
     leaders = await lookup.leaders(topic)
     online = [partition for partition, leader in leaders.items() if leader is not None]
-    # Commits first: beside a busy worker, later ones would lie past the ends that we had seen.
+    # Commits are read before the ends. The other way round, a busy worker's commit would seem to be past the end.
     found = await commits.read(group, online)
     inherited = await Handover(commits, group).inherit({each: found.get(each, (0, "")) for each in online})
     ranges = await lookup.ranges(online)

@@ -10,13 +10,13 @@ from coatcheck.engine.progress.partition import Progress
 log = logging.getLogger(__name__)
 
 
-def note_removal(stage: str, partition: TopicPartition, progress: Progress, records: int) -> None:
+def announce_removal(stage: str, partition: TopicPartition, progress: Progress, records: int) -> None:
     progress.losses = progress.losses.plus(records=records)
     metrics.LOST_RECORDS.labels(stage).inc(records)
     log.error("Kafka removed records before they were read", extra=partition._asdict() | {"records": records})
 
 
-def note_rewind(stage: str, partition: TopicPartition, progress: Progress) -> None:
+def announce_rewind(stage: str, partition: TopicPartition, progress: Progress) -> None:
     progress.losses = progress.losses.plus(rewound=True)
     # Nobody knows how many unread records went with the old log. One is enough to raise the alert.
     metrics.LOST_RECORDS.labels(stage).inc()

@@ -5,12 +5,12 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel, ValidationError
 
-from coatcheck.engine.progress.offsets import Offsets
+from coatcheck.engine.progress.offsets import OffsetSet
 
 _MOST_CHARACTERS = 4096
 """Kafka's default `offset.metadata.max.bytes`."""
 _MOST_PLAIN_RANGES = 100
-_LOSSES_ARE_TOLD_FOR = 24 * 3600
+_DAY = 24 * 3600
 
 
 class Bookmark(NamedTuple):
@@ -21,6 +21,8 @@ class Bookmark(NamedTuple):
 
 
 class Losses(BaseModel, frozen=True):
+    """What a partition has lost. `coatcheck status` shows it until a day after `at`, the time of the last loss."""
+
     records: int = 0
     """Removed from the log before they were read."""
     rewound: bool = False
@@ -28,41 +30,41 @@ class Losses(BaseModel, frozen=True):
     at: int = 0
 
     def recent(self) -> "Losses":
-        return self if time.time() - self.at < _LOSSES_ARE_TOLD_FOR else Losses()
+        return self if time.time() - self.at < _DAY else Losses()
 
     def plus(self, *, records: int = 0, rewound: bool = False) -> "Losses":
         earlier = self.recent()
         return Losses(records=earlier.records + records, rewound=earlier.rewound or rewound, at=int(time.time()))
 
 
-class _Text(BaseModel):
+class _Metadata(BaseModel):
     @classmethod
-    def read(cls, written: str) -> Self:
+    def from_text(cls, text: str) -> Self:
         try:
-            return cls.model_validate_json(written)
-        except ValidationError:  # the offset was set by another tool, and means all that it says
+            return cls.model_validate_json(text)
+        except ValidationError:  # another tool set the offset, so all records from there on are unfinished
             return cls()
 
-    def written(self) -> str:
+    def to_text(self) -> str:
         return self.model_dump_json(exclude_defaults=True)
 
     def _room(self) -> int:
         """Characters that are left for one more field's value."""
-        return _MOST_CHARACTERS - len(self.written()) - 32
+        return _MOST_CHARACTERS - len(self.to_text()) - 32
 
 
-class Note(_Text):
+class Note(_Metadata):
     """From a partition's owner to the next, committed in the stage's group."""
 
     owner: str = ""
     finished: list[tuple[int, int]] = []
-    """Ranges, as distances from the committed offset."""
+    """Ranges, counted from the committed offset. At offset 10, `[(1, 3)]` means that 11 and 12 are finished."""
     packed: str = ""
     """In place of `finished`, when there are many."""
     holders: dict[str, int] = {}
     """The workers that may have records in hand, each with the slot in which it reports on them."""
     starts: int = 0
-    """Workers that took over at this offset and neither moved it nor said goodbye."""
+    """How many owners in a row began at this offset, and neither advanced it nor left in good order."""
     suspect: int | None = None
     """The record that was being handled, alone, when this was written."""
     strikes: dict[int, int] = {}
@@ -70,7 +72,7 @@ class Note(_Text):
     bookmark: Bookmark | None = None
     losses: Losses = Losses()
 
-    def list_finished(self, finished: Offsets) -> None:
+    def list_finished(self, finished: OffsetSet) -> None:
         offset = finished.first_missing()
         beyond = [(start - offset, end - offset) for start, end in finished.ranges() if start > offset]
         if len(beyond) <= _MOST_PLAIN_RANGES:
@@ -78,14 +80,14 @@ class Note(_Text):
         else:
             self.packed = finished.pack(self._room())
 
-    def all_finished(self, offset: int) -> Offsets:
+    def all_finished(self, offset: int) -> OffsetSet:
         """All that is finished, given the offset that this was committed with."""
-        finished = Offsets.unpack(self.packed) if self.packed else Offsets()
+        finished = OffsetSet.unpack(self.packed) if self.packed else OffsetSet()
         finished.update([(0, offset), *((offset + start, offset + end) for start, end in self.finished)])
         return finished
 
 
-class Report(_Text):
+class Report(_Metadata):
     """From a worker that has given a partition up, on the records that it goes on with."""
 
     holder: str = ""
@@ -97,6 +99,6 @@ class Report(_Text):
     """A record in hand that later ones must not overtake."""
     bookmark: Bookmark | None = None
 
-    def list_offsets(self, in_hand: Offsets, finished: Offsets) -> None:
+    def list_offsets(self, in_hand: OffsetSet, finished: OffsetSet) -> None:
         self.in_hand = in_hand.pack(self._room() // 2)
         self.finished = finished.pack(self._room())

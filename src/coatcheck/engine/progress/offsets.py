@@ -12,7 +12,7 @@ import orjson
 BEYOND_ALL = 2**63
 
 
-class Offsets:
+class OffsetSet:
     def __init__(self, ranges: Iterable[tuple[int, int]] = ()) -> None:
         # Where ranges start and end, in turn: [3, 5, 9, 10] holds 3, 4 and 9.
         self._edges: list[int] = []

@@ -2,6 +2,7 @@
 
 The committed offset is that of the oldest unfinished record, so nothing is lost. The commit's note lists the finished
 ranges beyond it, so one slow call does not make the next owner repeat, and pay for, all that came after.
+With 0 to 9 finished except 4, the commit is offset 4, and its note lists 5 to 9.
 """
 
 import secrets
@@ -10,19 +11,19 @@ from dataclasses import dataclass
 from itertools import count
 
 from coatcheck.engine.progress.notes import Bookmark, Note, Report
-from coatcheck.engine.progress.offsets import Offsets
+from coatcheck.engine.progress.offsets import OffsetSet
 
 _MAX_SUSPECTS = 8
 _STARTS_BEFORE_CARE = 4
 _STRIKES_FOR_POISON = 2
-_MOST_UNCHECKED = 3
+_MOST_PAUSES = 3
 _PAUSE_MS = 250
 """A broker's crash or a topic's deletion leaves at least this long between two records."""
 
 
 @dataclass(slots=True)
 class Loan:
-    """Records that an earlier owner of the partition goes on with."""
+    """Records that an earlier owner of the partition, their *holder*, is still working on."""
 
     slot: int
     offsets: set[int]
@@ -32,8 +33,9 @@ class Loan:
 
 class Progress:
     def __init__(self, offset: int, inherited: Note, reports: Iterable[Report] = ()) -> None:
-        """`reports` are those of the note's holders."""
+        """Starts from the last commit's offset and note, and from the reports of the holders that the note names."""
         self.owner = secrets.token_hex(6)
+        """Names this worker's time with the partition, in notes and reports."""
         self.slot = next(slot for slot in count() if slot not in inherited.holders.values())
         self.lost = False
         """Set once the partition has gone, or is about to go, to another worker."""
@@ -41,22 +43,22 @@ class Progress:
         self.fetched: set[int] = set()
         """Unfinished records in this worker's memory."""
         self.in_hand: set[int] = set()
-        """Those of them that the stage has been given."""
+        """Fetched records that the stage is working on."""
         self.in_line: int | None = None
-        """One of those that the stage is handling in their order, and not on the side."""
+        """A record in hand that later ones must not overtake. Work that is done on the side does not count."""
         self.loans: dict[str, Loan] = {}
         self.bookmark = inherited.bookmark
-        self.unchecked: dict[Bookmark, Bookmark] = {}
-        """Records between which the log may have been cut: the last before a pause, and the first after it."""
+        self.pauses: dict[Bookmark, Bookmark] = {}
+        """The last record before a pause, to the first after it. The log may have been cut between the two."""
         self.starts_a_fetch = True
-        """Only between two fetches can the log have changed."""
+        """The next record is the first of its fetch. The log cannot change within a fetch."""
         self.losses = inherited.losses
         self._borrow(inherited, list(reports))
         self.next_offset = self.first_wanted()
         """Where reading goes on."""
         self.must_seek = True
         """Records before `next_offset` may have to be read again."""
-        self.is_astray = False
+        self.is_out_of_range = False
         """Kafka has refused `next_offset`. Nothing is read until we know why."""
         self.redone_until = 0
         """Records before this offset may have been begun by a worker that is gone."""
@@ -93,14 +95,14 @@ class Progress:
         return start
 
     def admit(self, offset: int, timestamp: int = 0) -> bool:
-        """Takes note of a fetched record. False if it is finished, or somebody has it."""
+        """Whether to serve a record that was just fetched: not if it is finished, or if somebody has it."""
         if offset > self.next_offset:
             self.pass_to(offset)
         self.next_offset = offset + 1
         if not self.bookmark or offset > self.bookmark.offset:
             before, self.bookmark = self.bookmark, Bookmark(offset, timestamp)
             if self.starts_a_fetch and before:
-                self._note_pause(before, self.bookmark)
+                self._remember_pause(before, self.bookmark)
             self.starts_a_fetch = False
         if offset in self.finished or self._is_taken(offset):
             return False
@@ -108,7 +110,7 @@ class Progress:
         return True
 
     def pass_to(self, offset: int) -> None:
-        """Transaction markers and aborted records take up offsets, but are never delivered."""
+        """Counts skipped offsets as finished. They are transaction markers and aborted records, which nobody gets."""
         self.finished.add(self.next_offset, offset)
         self.next_offset = max(self.next_offset, offset)
 
@@ -128,7 +130,7 @@ class Progress:
         spared = [offset for offset in taken if offset < log_start and offset not in self.finished]
         removed = self.finished.count_missing(0, log_start) - len(spared)
         self.finished.add(0, log_start)
-        self.must_seek, self.is_astray = True, False
+        self.must_seek, self.is_out_of_range = True, False
         return removed
 
     def rewind(self, start: int, end: int) -> None:
@@ -138,27 +140,27 @@ class Progress:
             offsets -= {offset for offset in offsets if start <= offset < end}
         if self.bookmark and self.bookmark.offset < end:
             self.bookmark = None
-        self.must_seek, self.is_astray = True, False
+        self.must_seek, self.is_out_of_range = True, False
         # No report on the old log may be believed, our own included.
         self.loans.clear()
         self.owner = secrets.token_hex(6)
 
-    def hear(self, holder: str, report: Report, seconds: float, patience: float) -> None:
-        """Takes in what a holder's slot says, `seconds` after the last look.
+    def apply_report(self, holder: str, report: Report, seconds: float, timeout: float) -> None:
+        """Updates a loan from the report in its slot, which was last read `seconds` ago.
 
-        Its records come back if it has dropped them, or has been silent for `patience` seconds.
+        A record is ours to do once its holder has dropped it, or has written no new report for `timeout` seconds.
         """
         loan = self.loans[holder]
         if report.holder == holder and report.beat != loan.report.beat:
             loan.report, loan.silent_for = report, 0
-            finished, in_hand = Offsets.unpack(report.finished), Offsets.unpack(report.in_hand)
+            finished, in_hand = OffsetSet.unpack(report.finished), OffsetSet.unpack(report.in_hand)
             done = {offset for offset in loan.offsets if offset in finished}
             self.finished.update((offset, offset + 1) for offset in done)
             loan.offsets -= done
             returned = {offset for offset in loan.offsets if offset not in in_hand}
         else:
             loan.silent_for += seconds
-            returned = set(loan.offsets) if loan.silent_for > patience else set()
+            returned = set(loan.offsets) if loan.silent_for > timeout else set()
         if returned:
             loan.offsets -= returned
             self.redone_until = max(self.redone_until, max(returned) + 1)
@@ -167,6 +169,7 @@ class Progress:
             del self.loans[holder]
 
     def checkpoint(self, *, leaving: bool = False) -> tuple[int, str]:
+        """The offset and note to commit. `leaving` says that we give the partition up, and have not crashed."""
         offset = self.finished.first_missing()
         holders = {holder: loan.slot for holder, loan in self.loans.items()}
         # A worker that is put out of its group cannot commit a goodbye, so each commit says where it would report.
@@ -182,33 +185,33 @@ class Progress:
             losses=self.losses.recent(),
         )
         note.list_finished(self.finished)
-        return offset, note.written()
+        return offset, note.to_text()
 
     def report(self) -> str:
         report = Report(holder=self.owner, beat=next(self._beats), in_line=self.in_line, bookmark=self.bookmark)
-        report.list_offsets(Offsets((offset, offset + 1) for offset in sorted(self.in_hand)), self.finished)
-        return report.written()
+        report.list_offsets(OffsetSet((offset, offset + 1) for offset in sorted(self.in_hand)), self.finished)
+        return report.to_text()
 
     def _borrow(self, note: Note, reports: list[Report]) -> None:
         reports = [report for report in reports if report.holder in note.holders]
         for report in reports:
-            self.finished.update(Offsets.unpack(report.finished).ranges())
+            self.finished.update(OffsetSet.unpack(report.finished).ranges())
             self.bookmark = max(filter(None, [self.bookmark, report.bookmark]), default=None)
         for report in reports:
-            ranges = Offsets.unpack(report.in_hand).ranges()
+            ranges = OffsetSet.unpack(report.in_hand).ranges()
             offsets = {offset for start, end in ranges for offset in range(start, end) if offset not in self.finished}
             if offsets:
                 self.loans[report.holder] = Loan(note.holders[report.holder], offsets, report)
 
-    def _note_pause(self, before: Bookmark, after: Bookmark) -> None:
+    def _remember_pause(self, before: Bookmark, after: Bookmark) -> None:
         def length(start: Bookmark) -> int:
-            return abs(self.unchecked[start].timestamp - start.timestamp)
+            return abs(self.pauses[start].timestamp - start.timestamp)
 
         if abs(after.timestamp - before.timestamp) > _PAUSE_MS:
-            self.unchecked[before] = after
-        # Each costs a look at the log. The first may span a change of owner, and an outage is among the longest.
-        if len(self.unchecked) > _MOST_UNCHECKED:
-            del self.unchecked[min(list(self.unchecked)[1:], key=length)]
+            self.pauses[before] = after
+        # Checking a pause costs a request. Keep the first, which may span a change of owner, and the longest.
+        if len(self.pauses) > _MOST_PAUSES:
+            del self.pauses[min(list(self.pauses)[1:], key=length)]
 
     def _is_taken(self, offset: int) -> bool:
         if offset in self.fetched:

@@ -15,6 +15,7 @@ from coatcheck.settings import KafkaSettings
 _CHECK_INTERVAL = "log.retention.check.interval.ms"
 _USUAL_CHECK_INTERVAL_MS = 300_000
 _USUAL_DELETE_DELAY_MS = 60_000
+_FOREVER_MS = 10**15
 
 
 async def retention_bounds(settings: KafkaSettings) -> dict[str, timedelta | None]:
@@ -26,18 +27,21 @@ async def retention_bounds(settings: KafkaSettings) -> dict[str, timedelta | Non
 
 
 def kept_for(config: Mapping[str, str | int], check_interval_ms: int = _USUAL_CHECK_INTERVAL_MS) -> timedelta | None:
-    """A record waits for its segment's last one to expire, then for the broker's next check, then for the deletion.
-
-    With producers' timestamps there is no bound: a record that is dated in the future holds back all that follow it.
-    """
-    retention, segment = (int(config.get(key, -1)) for key in ("retention.ms", "segment.ms"))
-    deletes = "delete" in str(config.get("cleanup.policy", "delete"))
-    if retention < 0 or segment < 0 or not deletes or config.get("message.timestamp.type") != "LogAppendTime":
+    """A record waits for its segment's last one to expire, then for the broker's next check, then for the deletion."""
+    if unbounded_by(config):
         return None
     delay = int(config.get("file.delete.delay.ms", _USUAL_DELETE_DELAY_MS))
-    with suppress(OverflowError):
-        return timedelta(milliseconds=retention + segment + check_interval_ms + delay)
-    return None
+    milliseconds = int(config["retention.ms"]) + int(config["segment.ms"]) + check_interval_ms + delay
+    return timedelta(milliseconds=milliseconds) if milliseconds < _FOREVER_MS else None
+
+
+def unbounded_by(config: Mapping[str, str | int]) -> list[str]:
+    """The keys whose values let a record stay for ever."""
+    is_bounded = {key: 0 <= int(config.get(key, -1)) < _FOREVER_MS for key in ("retention.ms", "segment.ms")}
+    is_bounded["cleanup.policy"] = "delete" in str(config.get("cleanup.policy", "delete"))
+    # With producers' timestamps, a record that is dated in the future holds back all that follow it.
+    is_bounded["message.timestamp.type"] = config.get("message.timestamp.type") == "LogAppendTime"
+    return [key for key in is_bounded if not is_bounded[key]]
 
 
 async def _check_interval_ms(client: AIOKafkaClient, node: int) -> int:

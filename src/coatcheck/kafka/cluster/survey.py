@@ -1,4 +1,4 @@
-"""A cluster's brokers and our topics, as they are."""
+"""Finding out which of a cluster's brokers are up, and which of our topics it has, with their settings."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
@@ -33,7 +33,7 @@ class Survey(NamedTuple):
     down: list[str]
     """Each broker that is down, by its id or address."""
     topics: dict[str, Topic]
-    """With all reply topics."""
+    """Those of ours that exist, all reply topics included."""
     specs: dict[str, TopicSpec]
     """The topics that must exist, and the reply topics that an earlier release made."""
 
@@ -79,22 +79,26 @@ async def _config(client: AIOKafkaClient, topic: str, live: list[int]) -> Config
 
 
 async def _brokers(client: AIOKafkaClient, described: dict[str, Any]) -> tuple[list[int], list[str]]:
-    """Metadata lists only the brokers that the cluster takes to be up, so the others are gathered where they show."""
+    """The live brokers' ids, and a name for each that is down.
+
+    Metadata lists only brokers that the cluster takes to be up. The others show in its register of brokers, as
+    partitions' replicas, or in `kafka.servers`.
+    """
     listed = described["brokers"]
     registered: list[dict[str, Any]] = []
     with suppress(NotImplementedError, KafkaConnectionError):  # an older Kafka
         registered = (await ask_any_broker(client, AllBrokersRequest())).to_object()["brokers"]
     addresses = {each["node_id"]: f"{each['host']}:{each['port']}" for each in (*registered, *listed)}
-    holders = {node for topic in described["topics"] for each in topic["partitions"] for node in each["replicas"]}
+    replicas = {node for topic in described["topics"] for each in topic["partitions"] for node in each["replicas"]}
     others = {node: at for node, at in configured_nodes(client).items() if at not in addresses.values()}
     asked = [*(each["node_id"] for each in listed), *others]
     answers = dict(zip(asked, await asyncio.gather(*(_answers(client, node) for node in asked)), strict=True))
     live = sorted(each["node_id"] for each in listed if answers[each["node_id"]])
     down = [
         f"{node} at {addresses[node]}" if node in addresses else str(node)
-        for node in sorted({*addresses, *holders} - {*live})
+        for node in sorted({*addresses, *replicas} - {*live})
     ]
-    # A broker that has never started shows only as an address in the settings. So may one that is named already.
+    # A silent address in the settings is a broker that never started, unless it is another name for one that is down.
     return live, down or [f"at {address}" for node, address in others.items() if not answers[node]]
 
 

@@ -20,10 +20,11 @@ class TopicSpec(BaseModel):
     formerly: dict[str, str | int] = {}
     """Values that an earlier release set."""
     clear: bool = False
+    """Its records hold text that is not masked."""
     readers: list[str]
     writers: list[str]
     chosen: TopicSettings = TopicSettings()
-    """By the operator."""
+    """What the operator has written under `kafka.topics`."""
 
     def defaults(self) -> dict[str, str]:
         """What holds unless the operator has set another value on the topic."""
@@ -35,7 +36,7 @@ class TopicSpec(BaseModel):
         defaults = self.defaults()
         unset = defaults.keys() - own.keys()
         former = {key for key in defaults if key in self.formerly and own.get(key) == str(self.formerly[key])}
-        # Once a topic is up to date, a lone former value is one that the operator has set since.
+        # A release leaves all of its values. If only some are there, and no key is unset, they were set by hand.
         if not unset and former != defaults.keys() & self.formerly.keys():
             former = set()
         wanted = {key: value for key, value in defaults.items() if key in unset | former} | self.chosen.config

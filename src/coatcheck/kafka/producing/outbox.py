@@ -1,4 +1,4 @@
-"""Producing in batches, with word of each delivery."""
+"""Collecting messages into batches, and telling their senders when Kafka has them."""
 
 import asyncio
 import math

@@ -70,7 +70,7 @@ class Message(NamedTuple):
 
 
 class _Numbering(NamedTuple):
-    """A broker drops a batch that has the numbers of one that it has written."""
+    """What identifies a batch. A broker drops one whose numbers it has seen, so sending it again is safe."""
 
     producer_id: int
     epoch: int
@@ -81,7 +81,7 @@ class _Numbering(NamedTuple):
 class _Batch:
     messages: list[Message]
     numbering: _Numbering | None = None
-    """Kept from one try to the next. It is lost with a batch that is given up, so no other gets the same."""
+    """The same on each try. If the batch is given up, its partition goes on with a fresh numbering."""
 
     @property
     def size(self) -> int:
@@ -105,7 +105,7 @@ class _Shipment:
         self.rejected: dict[object, str] = {}
 
     def place(self, partitions: int) -> None:
-        """Also moves what was meant for a partition that is gone. With no partitions, all ends up `unplaced`."""
+        """Queues each message for its key's partition, anew if that is gone. With no partitions, all are `unplaced`."""
         for gone in [partition for partition in self.queues if partition >= partitions]:
             self.unplaced += [message for batch in self.queues.pop(gone) for message in batch.messages]
         if not partitions:
@@ -194,7 +194,9 @@ class Producer:
             if batch.size > _REQUEST_BYTES and await self._is_over_the_limit(shipment.topic, batch):
                 shipment.reject_first(partition, TOO_LARGE)
                 continue
-            batch.numbering = batch.numbering or self._next.pop((shipment.topic, partition), None) or await self._anew()
+            batch.numbering = (
+                batch.numbering or self._next.pop((shipment.topic, partition), None) or await self._fresh_numbering()
+            )
             leader = known_leader(self._client, TopicPartition(shipment.topic, partition))
             by_leader.setdefault(leader, []).append((partition, batch))
         sends = [
@@ -226,6 +228,7 @@ class Producer:
         return all(settled)
 
     def _settle(self, shipment: _Shipment, partition: int, code: int) -> bool:
+        """Acts on the broker's answer to a partition's first batch. False if that has to be tried again."""
         batch, outcome = shipment.queues[partition][0], errors.for_code(code)
         if outcome in (errors.NoError, errors.DuplicateSequenceNumber):
             assert batch.numbering
@@ -242,7 +245,7 @@ class Producer:
             return False
         return True
 
-    async def _anew(self) -> _Numbering:
+    async def _fresh_numbering(self) -> _Numbering:
         """A partition accepts sequence 0 under any higher epoch, so one producer id serves for many fresh starts."""
         while (numbering := next(self._unused, None)) is None:
             try:
