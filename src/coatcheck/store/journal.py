@@ -25,6 +25,8 @@ _ERASURE = TypeAdapter[Erasure](Erasure)
 
 
 class Witness(NamedTuple):
+    """Kafka's record that a tenant's change with this number was confirmed."""
+
     number: int
     exists: bool
     """False after the tenant was erased, and in a record that does not say."""
