@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: dashboards demo test programs lint faults bench
+.PHONY: dashboards demo test quick programs lint faults bench
 
 demo: .venv/installed
 	$(BIN)/coatcheck demo
 
 test: lint programs
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+quick: lint programs
+	$(BIN)/pytest --numprocesses 2 -m "not broker"
 
 programs: .venv/installed
 	$(BIN)/python -m scripts.programs

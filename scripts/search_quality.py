@@ -25,7 +25,7 @@ from coatcheck.local.ports import LOOPBACK, free_port, is_free
 from coatcheck.local.process import Child
 from coatcheck.local.stack import TENANT, LocalStack
 from coatcheck.memory.embedding import task_for
-from coatcheck.messages.memory import chunk_spans
+from coatcheck.messages.memory import passage_spans
 from coatcheck.shield.policy.changes import Change, PersonEntry
 from coatcheck.store.store import Store
 
@@ -96,7 +96,7 @@ async def unmasked_rankings(store, url, documents, queries):
 
     command = store.redis.execute_command
     for id, text in documents.items():
-        for start, end in chunk_spans(text):
+        for start, end in passage_spans(text):
             await command("VADD", "unmasked", "FP32", embed(text[start:end]), f"{id} {start}", "NOQUANT")
     near = [await command("VSIM", "unmasked", "FP32", embed(query.text), "COUNT", 100, "TRUTH") for query in queries]
     return [list(dict.fromkeys(chunk.split()[0].decode() for chunk in chunks))[:LIMIT] for chunks in near]

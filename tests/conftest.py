@@ -17,6 +17,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"stack", "own_broker"}.intersection(item.fixturenames):
+            item.add_marker("broker")
+
+
 @pytest.fixture(scope="session")
 def provider():
     with StandIn() as stand_in:

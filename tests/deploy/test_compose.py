@@ -10,6 +10,8 @@ from coatcheck.local.ports import free_port
 from tests.deploy.containers import compose_containers, compose_file
 from tests.deploy.site import Site, with_redis_on_path
 
+pytestmark = pytest.mark.broker
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, provider):

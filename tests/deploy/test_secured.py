@@ -29,6 +29,8 @@ from tests.deploy.site import Site, write_certificate
 from tests.support.memory import Embedder, Memory, mail
 from tests.support.pipeline import said, until
 
+pytestmark = pytest.mark.broker
+
 TEXT = "Write to maren@example.org"
 
 

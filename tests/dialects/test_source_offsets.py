@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coatcheck.dialects.walking.source_offsets import way_back
-from coatcheck.messages.memory import Put, chunk_spans
+from coatcheck.messages.memory import Put, passage_spans
 from tests.support.core import mask
 
 FILLERS = [
@@ -50,7 +50,7 @@ def test_a_chunk_leads_back_to_its_passage(form, fillers):
     request = mask({"input": [document.content]}, "openai.embeddings")
     [masked] = request.body["input"]
     back = way_back(request, document.written, masked)
-    for start, end in chunk_spans(masked):
+    for start, end in passage_spans(masked):
         passage = document.written[back.moved(start, is_end=False) : back.moved(end, is_end=True)]
         assert landmarks(passage) == landmarks(masked[start:end])
     assert (back.moved(0, is_end=False), back.moved(len(masked), is_end=True)) == (0, len(document.written))

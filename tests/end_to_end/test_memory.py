@@ -6,7 +6,7 @@ import json
 import pytest
 
 from coatcheck import Client
-from coatcheck.messages.memory import CHUNK_LENGTH, MAX_DOCUMENT_BYTES
+from coatcheck.messages.memory import MAX_DOCUMENT_BYTES, PASSAGE_LENGTH
 from tests.support.memory import floats, mail, vector_of
 from tests.support.pipeline import unique, until
 
@@ -62,7 +62,7 @@ async def test_a_long_document_is_found_once_by_the_chunk_that_matches(memory):
     text = " ".join(f"{mail(number)}, for Ilka Brandvold." for number in range(2500))
     await memory.put(long=text, short="The printer is jammed")
     chunks = [chunk for chunk in memory.embedder.texts if "printer" not in chunk]
-    assert max(map(len, chunks)) <= CHUNK_LENGTH
+    assert max(map(len, chunks)) <= PASSAGE_LENGTH
     assert not [chunk for chunk in chunks if "@" in chunk or "Ilka" in chunk or chunk.count("⟦") != chunk.count("⟧")]
 
     best, other = (await memory.answer("search", query=chunks[100]))["results"]

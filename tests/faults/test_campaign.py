@@ -8,6 +8,7 @@ from tests.faults.campaign.verdicts import Judge
 from tests.support.provider import completion
 
 
+@pytest.mark.broker
 async def test_nothing_is_lost_wrong_or_leaked(tmp_path):
     faults = ("kill -9 mask", "kill redis", "empty redis", "poison records", "transactional producers")
     settings = {"KAFKA__SESSION_TIMEOUT": "4"}

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from coatcheck.kafka.cluster.diagnosis import diagnose
 from coatcheck.kafka.cluster.topics import apply_topics
 from coatcheck.kafka.consuming.reader import history, reading
@@ -11,6 +13,8 @@ from coatcheck.settings import KafkaSettings
 from tests.support.cluster import Cluster
 from tests.support.pipeline import until
 from tests.support.topics import Operator
+
+pytestmark = pytest.mark.broker
 
 
 async def problems(kafka):

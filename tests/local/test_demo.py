@@ -12,6 +12,8 @@ from coatcheck.local.demo.transcript import Transcript
 from tests.support.pipeline import run_cli
 from tests.support.provider import rejecting
 
+pytestmark = pytest.mark.broker
+
 
 def test_demo_shows_the_masked_trip_and_a_refusal_and_leaves_no_data(tmp_path):
     file = tmp_path / "ticket.txt"

@@ -13,6 +13,8 @@ import pytest
 from coatcheck import Client
 from coatcheck.settings import load_settings
 
+pytestmark = pytest.mark.broker
+
 COATCHECK = [sys.executable, "-m", "coatcheck"]
 
 

@@ -12,6 +12,8 @@ from coatcheck.local.servers import Kafka, Redis
 from coatcheck.settings import KafkaSettings
 from tests.support.pipeline import until
 
+pytestmark = pytest.mark.broker
+
 
 async def test_kafka_keeps_a_large_transactional_message_through_a_kill(tmp_path):
     large = b"x" * 39_000_000

@@ -6,18 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coatcheck.errors import Refusal
-from coatcheck.messages.memory import CHUNK_LENGTH, chunk_spans, vectors_in
+from coatcheck.messages.memory import PASSAGE_LENGTH, passage_spans, vectors_in
 
 PIECES = ["word ", "⟦Person#a91f3c07be42⟧", "⟦Person#a91f3c07be42⟧" * 60, "字" * 700, " " * 1100, "\n"]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join))
 def test_chunks_cover_every_word_and_cut_no_handle(masked):
-    spans = chunk_spans(masked)
+    spans = passage_spans(masked)
     covered = {at for start, end in spans for at in range(start, end)}
     assert all(at in covered or character.isspace() for at, character in enumerate(masked))
     for chunk in (masked[start:end] for start, end in spans):
-        assert chunk.strip() and len(chunk) <= CHUNK_LENGTH
+        assert chunk.strip() and len(chunk) <= PASSAGE_LENGTH
         assert not set("⟦#⟧") & set(chunk.replace(PIECES[1], ""))
 
 

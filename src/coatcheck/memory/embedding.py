@@ -8,7 +8,7 @@ from coatcheck.dialects.walking.source_offsets import way_back
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.messages import topics
-from coatcheck.messages.memory import IndexEntry, IndexTask, Put, chunk_spans, put_event
+from coatcheck.messages.memory import IndexEntry, IndexTask, Put, passage_spans, put_event
 from coatcheck.messages.transit import MaskedRequest, Ticket, encode
 from coatcheck.stages.masker import MaskedBody, ToMask
 from coatcheck.store.documents import document_slot
@@ -29,7 +29,7 @@ class Plan(NamedTuple):
     @classmethod
     def of(cls, body: MaskedBody, document: Put, revision: int) -> "Plan":
         tenant, [masked] = body.tenant, body.masked.body["input"]
-        spans = chunk_spans(masked)
+        spans = passage_spans(masked)
         if len(spans) == 1:
             places = [(0, len(document.written))]
         else:

@@ -1,4 +1,4 @@
-"""A rebuild that is due ─▶ ai.reembed"""
+"""Driving each rebuild that is due: listing its documents as jobs on `ai.reembed`, until all are indexed."""
 
 import asyncio
 import secrets

@@ -28,8 +28,8 @@ from coatcheck.store.store import Store
 from coatcheck.store.traffic.quotas import INDEX_BYTES_PER_BYTE, INDEX_BYTES_PER_DOCUMENT
 from coatcheck.store.vectors import no_vector_sets
 
-Operation = Put | Delete | Search
-OPERATIONS: dict[str, type[Operation]] = {"memory.put": Put, "memory.delete": Delete, "memory.search": Search}
+MemoryOperation = Put | Delete | Search
+OPERATIONS: dict[str, type[MemoryOperation]] = {"memory.put": Put, "memory.delete": Delete, "memory.search": Search}
 _DELETIONS_AT_ONCE = 16
 
 
@@ -54,13 +54,13 @@ class MemoryApi:
             masked = await mask_bodies(self._masker, chunk, requests, bodies)
             audit(chunk, await masked.together(partial(self._carry_out, chunk, operations)))
 
-    async def _if_supported(self, operations: Batch[Record, Operation]) -> Batch[Record, Operation]:
+    async def _if_supported(self, operations: Batch[Record, MemoryOperation]) -> Batch[Record, MemoryOperation]:
         if not await self._retry(self._store.vectors.are_supported):
             raise no_vector_sets()
         return operations
 
     async def _carry_out(
-        self, chunk: Chunk, operations: Mapping[Record, Operation], masked: Mapping[Record, Outgoing]
+        self, chunk: Chunk, operations: Mapping[Record, MemoryOperation], masked: Mapping[Record, Outgoing]
     ) -> dict[Record, Outgoing]:
         """Returns the requests that were served. A put whose tenant has changed just now is masked again."""
         writes = {
@@ -122,13 +122,13 @@ class MemoryApi:
         chunk.send(record, topics.MASKED_REQUESTS, tenant.name, request)
 
 
-def _parse(request: Request) -> Operation:
+def _parse(request: Request) -> MemoryOperation:
     if request.keep_handles or request.provider != "default":
         raise Refusal("unsupported", "memory has no `keep_handles`, and its `provider` is the tenant's choice")
     return parse_body(OPERATIONS[request.api], request)
 
 
-def _to_mask(record: Record, request: Request, operation: Operation) -> ToMask:
+def _to_mask(record: Record, request: Request, operation: MemoryOperation) -> ToMask:
     """A delete has nothing to mask, but goes the same way: that checks its tenant, and puts it into the audit."""
     if isinstance(operation, Put):
         size = INDEX_BYTES_PER_DOCUMENT + (1 + INDEX_BYTES_PER_BYTE) * len(record.value)

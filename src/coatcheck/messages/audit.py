@@ -23,7 +23,7 @@ class AuditEvent(BaseModel):
 
 
 def audit_event(tenant: str, event: str, actor: str | None = None, reason: str | None = None, **details: Any) -> bytes:
-    """People explain themselves with names, so the reason is scrubbed. The actor is the point, and stays."""
+    """A reason may name people, so its values are taken out. The actor stays, as the audit is there to name them."""
     reason = scrubbed(reason) if reason else None
     return (
         AuditEvent(tenant=tenant, event=event, actor=actor, reason=reason, details=details).model_dump_json().encode()

@@ -9,7 +9,7 @@ from coatcheck.messages.envelope import Addressed
 from coatcheck.shield.policy.changes import Change
 
 
-class Signed(Addressed):
+class _Attributed(Addressed):
     """A change whose `id` was applied before changes nothing."""
 
     actor: str = Field(pattern=r"\S", max_length=200)
@@ -23,17 +23,17 @@ class Confirmation(BaseModel):
     held_back: str | None = Field(default=None, description="Why the tenant is not served, if it is not.")
 
 
-class TenantChange(Signed, Change):
+class TenantChange(_Attributed, Change):
     """A message on `ai.tenant-changes`."""
 
 
-class TierChange(Signed):
+class TierChange(_Attributed):
     """A message on `ai.tier-changes`."""
 
     tier: Tier
 
     @model_validator(mode="after")
     def _off_needs_a_reason(self) -> Self:
-        if self.tier is Tier.OFF and not (self.reason or "").strip():
+        if self.tier.needs_reason and not (self.reason or "").strip():
             raise ValueError("reason: is required for the tier off")
         return self

@@ -14,10 +14,10 @@ from coatcheck.errors import Refusal
 from coatcheck.shield.policy.policy import TenantName
 
 MAX_DOCUMENT_BYTES = 512 * 1024
-CHUNK_LENGTH = 1000
+PASSAGE_LENGTH = 1000
 _OVERLAP = 100
 _MAX_DIMENSIONS = 16_384
-_MAX_LENGTH = 1e18  # Redis squares it in 32 bits
+_MAX_LENGTH = 1e18  # of a vector: Redis squares it, and the square must fit a 32-bit float
 _LAST_GAP = re.compile(r".*\s", re.DOTALL)
 _GAP = re.compile(r"\s")
 
@@ -41,7 +41,7 @@ class Put(_Body):
     @model_validator(mode="before")
     @classmethod
     def _record_in_any_place(cls, body: Any) -> Any:
-        """A record may stand where the text would, or its fields beside `document`."""
+        """Also accepts `{"text": {"table": …, "fields": …}}` and `{"table": …, "fields": …}` for a `record`."""
         if isinstance(body.get("text"), dict) and "record" not in body:
             return {name: item for name, item in body.items() if name != "text"} | {"record": body["text"]}
         if "fields" in body and "record" not in body:
@@ -71,7 +71,7 @@ class Put(_Body):
 
 
 class Search(_Body):
-    query: Annotated[str, StringConstraints(pattern=r"\S", max_length=8 * CHUNK_LENGTH)]
+    query: Annotated[str, StringConstraints(pattern=r"\S", max_length=8 * PASSAGE_LENGTH)]
     limit: int = Field(default=10, ge=1, le=100)
 
 
@@ -82,13 +82,13 @@ class IndexEntry(BaseModel):
     slot: str
     revision: int
     digest: str
-    """Of the model and the masked text. While it stays the same, so do the vectors."""
+    """A keyed hash of the model's name and the masked text. While it stays the same, so do the vectors."""
     spans: list[Span]
-    """Each chunk's place in the document as it was written."""
+    """Each passage's place in the document as it was written."""
 
 
 class IndexTask(BaseModel):
-    """In a ticket: what to do with the embeddings that come back."""
+    """A ticket's `follow_up`: store the embeddings that come back as `entries`, or search with them."""
 
     birth: str
     generation: int
@@ -139,12 +139,12 @@ def put_event(tenant: str, task: IndexTask, entry: IndexEntry, vectors: Sequence
     return vector_event("put", tenant, task.generation, document=entry.document, **order, chunks=chunks)
 
 
-def chunk_spans(masked: str) -> list[Span]:
-    """Overlapping chunks, cut between words. Cutting after masking means that no value is cut in two and missed."""
+def passage_spans(masked: str) -> list[Span]:
+    """Overlapping passages, cut between words. Cutting after masking means that no value is cut in two and missed."""
     spans, start = [], 0
-    while len(masked) - start > CHUNK_LENGTH:
-        end = start + CHUNK_LENGTH
-        if gap := _LAST_GAP.match(masked, start + CHUNK_LENGTH // 2, end):
+    while len(masked) - start > PASSAGE_LENGTH:
+        end = start + PASSAGE_LENGTH
+        if gap := _LAST_GAP.match(masked, start + PASSAGE_LENGTH // 2, end):
             end = gap.end()
         elif (bracket := masked.rfind("⟦", end - _OVERLAP, end)) > 0:
             end = bracket

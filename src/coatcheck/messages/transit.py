@@ -90,7 +90,7 @@ class MaskedReply(BaseModel):
     events: list[dict[str, Any]] = Field(default_factory=list)
     final: bool = True
     refused: str | None = None
-    """Where the provider stage met a record that it refused. Having no key, it leaves the dead letter to unmask."""
+    """Where the provider stage met a record that it refused. It has no key, so `unmask` writes the dead letter."""
 
 
 def encode(message: BaseModel) -> bytes:

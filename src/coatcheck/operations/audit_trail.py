@@ -22,6 +22,6 @@ async def audit_trail(
             with suppress(ValidationError):
                 event = AuditEvent.model_validate_json(record.value or b"")
                 if event.id not in relayed and (since or event.time) <= event.time <= (until or event.time):
-                    if event.event != "requests_masked":  # these are many, and sent once
+                    if event.event != "requests_masked":  # too many to remember, and never sent twice
                         relayed.add(event.id)
                     yield event

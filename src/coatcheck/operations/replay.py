@@ -27,7 +27,7 @@ from coatcheck.store.documents import TOMBSTONE_DAYS
 from coatcheck.store.store import Store
 from coatcheck.store.tenants.records import Tenant
 
-Outcome = str | None
+SkipReason = str | None
 """Why a letter was skipped; None if it was replayed."""
 
 _WRITES = ("memory.put", "memory.delete")
@@ -120,7 +120,7 @@ class _WhatHappenedSince:
 
 async def replay_letters(
     kafka: KafkaSettings, store: Store, selection: Selection, *, again: bool, dry_run: bool
-) -> AsyncIterator[Outcome]:
+) -> AsyncIterator[SkipReason]:
     # Letters that arrive while we work are left for the next run, as nothing has been read about them.
     selection = selection._replace(until=min(selection.until or datetime.now(UTC), datetime.now(UTC)))
     await (since := _WhatHappenedSince()).read(kafka, store, selection, again=again)

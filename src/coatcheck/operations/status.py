@@ -38,7 +38,7 @@ _INPUTS = {
 class Overview:
     stages: dict[str, GroupState] = field(default_factory=dict)
     dead_letters: Counter[str] = field(default_factory=Counter)
-    """Of the last day, by reason."""
+    """How many there were in the last day, by reason."""
     tenants: int | None = None
     rebuilds: list[Status] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)

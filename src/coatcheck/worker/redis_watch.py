@@ -1,4 +1,4 @@
-"""What every worker with a master key does about Redis besides its stages' work, whether or not there is traffic."""
+"""Watching Redis in the background: whether it answers, where its primary is, and whether it has lost data."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""Redis ─▶ ai.audit, ai.vectors"""
+"""Moving the events that changes leave in Redis on to `ai.audit` and `ai.vectors`."""
 
 import asyncio
 from contextlib import suppress
@@ -11,7 +11,7 @@ _PAUSE = 0.25
 
 
 async def relay_pending(store: Store, outbox: Outbox) -> None:
-    """Moves the messages that changes left in Redis to Kafka. Several workers may move the same one."""
+    """Several workers may move the same event, so it may arrive twice."""
     while True:
         with suppress(StoreError):
             deliveries = {
