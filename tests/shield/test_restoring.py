@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from coatcheck.shield.handles import handles_in, with_only_real_handles
 from coatcheck.shield.restore.restorer import Restorer
 from tests.support.handles import DAMAGED, HASH, UNRESOLVED, VALUES
 
@@ -53,3 +54,10 @@ def test_json_stays_valid(ensure_ascii):
 def test_a_restored_value_is_not_restored_again():
     values = {f"Field#{HASH}": "⟦Email#000000000001⟧", "Email#000000000001": "ilka@example.org"}
     assert Restorer(values)(f"⟦Field#{HASH}⟧") == "⟦Email#000000000001⟧"
+
+
+def test_no_handle_is_lost_where_a_long_text_is_searched_in_windows():
+    text = f"⟦Person#{HASH}⟧, or " * 20_000
+    assert Restorer(VALUES)(text) == "Ilka Brandvold, or " * 20_000
+    assert handles_in(text) == [f"Person#{HASH}"] * 20_000
+    assert with_only_real_handles(text, ()) == text.replace("#", "＃")

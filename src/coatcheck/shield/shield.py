@@ -38,31 +38,24 @@ class Shield:
         erased: Collection[bytes] = (),
     ) -> None:
         """`erased` holds the `fingerprints_of` all that the tenant has erased. A further erasure needs a new shield."""
-        self.policy = policy
-        self.mint = mint
+        self.policy, self.mint, self._vocabulary = policy, mint, vocabulary
         self.directory = self._unerased = Directory() if directory is None else directory
         self.identifiers = Terms(Category.FIELD) if identifiers is None else identifiers
         self.erased = frozenset(erased)
         self.data_map = DataMap(policy.data_map)
-        self._vocabulary = vocabulary
         self.cache_key = object()
         """Cached findings are kept under this, so a shield that has learned something does not reuse them."""
         labels = [name for table, described in policy.data_map.items() for name in (table, *described.fields)]
+        phrases = [*vocabulary, *labels]
         possessives = [f"{term}s" for term in policy.hidden_terms if len(term) > 4 and term[-1].isalpha()]
-        terms: list[Terms | ErasedTerms] = [
-            Terms(Category.TERM, [*policy.hidden_terms, *possessives]),
-            self.identifiers,
-        ]
+        hidden = Terms(Category.TERM, [*policy.hidden_terms, *possessives])
+        terms: list[Terms | ErasedTerms] = [hidden, self.identifiers]
         if self.erased:
             forgotten = Erased(self.erased, partial(fingerprint, mint))
             self.directory = self.directory.with_erased(forgotten)
             terms.append(ErasedTerms(Category.FIELD, forgotten))
         self.detector = Detector(
-            policy.tier,
-            regions=policy.phone_regions,
-            vocabulary=[*vocabulary, *labels],
-            directory=self.directory,
-            terms=terms,
+            policy.tier, regions=policy.phone_regions, vocabulary=phrases, directory=self.directory, terms=terms
         )
 
     def on_tier(self, tier: Tier) -> "Shield":

@@ -65,12 +65,6 @@ class Answers:
             return None
         replacements = []
         for id, value in self._values.items():
-            replacement = {
-                "original": value,
-                "placeholder": spell(id, self._ticket.locale),
-                "category": category_of(id),
-            }
-            if not self._list_originals or value is None:
-                del replacement["original"]
-            replacements.append(replacement)
+            original = {"original": value} if self._list_originals and value is not None else {}
+            replacements.append(original | {"placeholder": spell(id, self._ticket.locale), "category": category_of(id)})
         return {"enabled": True, "replacements": replacements}

@@ -6,8 +6,9 @@ from typing import Any
 from coatcheck.dialects.anthropic.messages_stream import MessagesRecutter
 from coatcheck.dialects.dialect import NUMBERS, Body, Dialect, dig, instructed, signed_memo, user_id
 from coatcheck.dialects.streams import objects
+from coatcheck.dialects.walking import replies
 from coatcheck.dialects.walking.free_form import scanned
-from coatcheck.dialects.walking.replies import RestoreContext, answer, having, json_text, left, of_type, tool_call
+from coatcheck.dialects.walking.replies import answer, having, json_text, left, of_type, tool_call
 from coatcheck.dialects.walking.shapes import by_role, by_type, each, fields, id_or, later, record_part, returned, text
 from coatcheck.dialects.walking.unscanned import attachment, credential, keyword, opaque, untouched
 from coatcheck.dialects.walking.walk import Shape, Walk
@@ -134,18 +135,14 @@ _KEPT = dict.fromkeys(_IDS, left)
 _restored_but_for_ids = having(**_KEPT)
 
 
-def _citations(citations: Any, context: RestoreContext) -> Any:
+def _citations(citations: Any, context: replies.RestoreContext) -> Any:
     copy = _restored_but_for_ids(citations, context)
     for citation in copy if isinstance(copy, list) else [copy]:
         _move_citation(citation, context.documents)
     return copy
 
 
-def _restored_result(result: Any, context: RestoreContext) -> Any:
-    return _result_fields(result, context)
-
-
-_result_fields = having(**_KEPT, content=_restored_result)
+_result_fields: replies.ReplyShape = having(**_KEPT, content=lambda inner, context: _result_fields(inner, context))
 _reply_block = of_type(
     {
         "text": having(text=answer, citations=_citations),

@@ -30,6 +30,8 @@ _content = each(
 
 
 def _text_or_parts(content: Any, walk: Walk) -> Any:
+    if isinstance(content, str):  # the usual case, spared two calls
+        return scanned(content, walk)
     return _content([content] if isinstance(content, dict) else content, walk)
 
 

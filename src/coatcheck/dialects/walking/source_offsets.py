@@ -9,10 +9,9 @@ from bisect import bisect_right
 from contextlib import suppress
 
 from coatcheck.dialects.walking.embedded import ESCAPE, LOOKS_LIKE_JSON, SCALAR, without_half_characters
+from coatcheck.messages.memory import Span
 from coatcheck.shield.mask.draft import Masked
 from coatcheck.shield.offsets import Offsets, Swap, reversed_swaps
-
-Span = tuple[int, int]
 
 
 def way_back(request: Masked, written: str, masked: str) -> "Offsets | _JsonOffsets":

@@ -41,15 +41,15 @@ _SCANS = Recent[tuple[object, ...], ScannedText](24 * 2**20)
 
 def scan_texts(shield: Shield, texts: Collection[tuple[str, TextContext]]) -> list[ScannedText]:
     """A text that this shield has scanned lately gets the very same result. The others are scanned as one batch."""
-    scans = {each: _SCANS.get((shield.cache_key, each)) for each in texts}
-    new = [each for each, scan in scans.items() if scan is None]
-    batch = [(_as_a_name(text) if context.speaker else text, context) for text, context in new]
-    for each, (source, _), findings in zip(new, batch, shield.find_all(batch), strict=True):
-        scans[each] = scan = ScannedText(*each, source, source, findings)
+    scans = [_SCANS.get((shield.cache_key, each)) for each in texts]
+    new = [(at, *each) for at, each in enumerate(texts) if not scans[at]]
+    batch = [(_as_a_name(text) if context.speaker else text, context) for _, text, context in new]
+    for (at, text, context), (source, _), findings in zip(new, batch, shield.find_all(batch), strict=True):
+        scans[at] = scan = ScannedText(text, context, source, source, findings)
         # A lone text is seldom seen again. A chat's turns, its system text and its tools come with every request.
         if len(texts) > 1:
-            _SCANS.put((shield.cache_key, each), scan, scan.weight)
-    return list(filter(None, scans.values()))
+            _SCANS.put((shield.cache_key, (text, context)), scan, scan.weight)
+    return list(filter(None, scans))
 
 
 def rescan_if_misread(shield: Shield, scan: ScannedText, real: Container[str]) -> ScannedText:

@@ -53,7 +53,9 @@ def _filled(part: Any, texts: Sequence[str]) -> Any:
     if kind is Slot:
         return texts[part]
     if kind is dict:
-        copy = {texts[key] if type(key) is Slot else key: _filled(item, texts) for key, item in part.items()}
+        copy = {}
+        for key, item in part.items():
+            copy[texts[key] if type(key) is Slot else key] = item if type(item) is str else _filled(item, texts)
         if len(copy) < len(part):
             raise Refusal("ambiguous_keys", "two keys of one object would be masked alike")
         return copy

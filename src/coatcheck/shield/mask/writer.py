@@ -25,7 +25,7 @@ class Writer:
 
     def write(self, scan: ScannedText, findings: list[Finding]) -> str:
         written = scan.written
-        if self._taken:
+        if self._taken:  # the cached form may hold a handle that is taken
             written = self._written(scan, findings)
         elif written is None or written.findings != findings:
             written = scan.written = self._written(scan, findings)

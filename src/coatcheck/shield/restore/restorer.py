@@ -24,7 +24,7 @@ class Restorer:
         """With `keep_handles`, damaged handles are mended and stay handles."""
         self._values = {id: value and spell(id, locale) for id, value in values.items()} if keep_handles else values
         self._locale = locale
-        self._ids_by_hash: dict[str, list[str]] | None = None
+        self._ids_by_hash: dict[str, list[str]] = {}
         self.unresolved: list[str] = []
         """What looked like a handle and was left as it is, once for each time that it was met."""
 
@@ -67,8 +67,7 @@ class Restorer:
         return form[0]
 
     def _ids_with(self, digits: str) -> list[str]:
-        if self._ids_by_hash is None:
-            self._ids_by_hash = {}
+        if not self._ids_by_hash:
             for id in self._values:
                 self._ids_by_hash.setdefault(id[-HASH_DIGITS:], []).append(id)
         return self._ids_by_hash.get(digits, [])
