@@ -127,7 +127,7 @@ def test_signed_thinking_goes_both_ways_byte_for_byte():
 
 
 @pytest.mark.parametrize("text", ["mail ilka@fjordlab.example.org", "the Wuokgar file", "it is 8HX2KL3"])
-def test_thinking_with_a_clear_value_is_doubted_until_the_provider_vouches_for_it(text):
+def test_thinking_with_a_clear_value_must_be_known_to_come_from_the_provider(text):
     asset = {"type": "record", "table": "asset", "fields": {"serial": "8HX2KL3", "notes": "Oskar Wuokgar"}}
     body = {"messages": [{"role": "user", "content": [asset]}, thinking(text)]}
     scanned = draft(body, MESSAGES.name, shield())

@@ -128,7 +128,7 @@ def test_a_pointer_in_mail_form_is_a_name_and_an_address():
     assert re.fullmatch(r'"⟦Person#\w+⟧" <⟦Email#\w+⟧>; ⟦Email#\w+⟧', masked["caller"])
 
 
-def test_an_identifier_spreads_and_a_yes_does_not():
+def test_an_identifier_is_masked_elsewhere_and_a_yes_is_not():
     masked = fields_of("incident", staff_no=48213977, disabled="yes", notes="yes, badge 48213977 fails")
     assert masked["notes"] == f"yes, badge {masked['staff_no']} fails"
 

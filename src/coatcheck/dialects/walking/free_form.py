@@ -52,14 +52,13 @@ def _not_text(value: Any, walk: Walk, label: str, depth: int) -> Any:
     if isinstance(value, dict):
         if is_record(value):
             return walk_record(value, walk, scanned, depth)
-        keys = NARROW if label in _NARROW_LABELS else PLAIN
 
         def inner(key: str, item: Any) -> Any:
             if key in _ROWS_KEYS and isinstance(item, list) and (header := _header_among(value)):
                 return _rows(item, header, walk, _label(key, value, label), depth + 1)
             return scanned(item, walk, _label(key, value, label), depth + 1)
 
-        return walk.object(value, inner, keys)
+        return walk.object(value, inner, NARROW if label in _NARROW_LABELS else PLAIN)
     if isinstance(value, int | float) and abs(value) >= 100 and value % 1 == 0:
         digits = str(int(value))
         return Converted(walk.take(digits, TextContext(label)), lambda masked: value if masked == digits else masked)

@@ -41,7 +41,7 @@ class Masked:
 class Draft:
     """A scanned request. The caller looks up its `carried` handles, then calls `mask`, and again after a collision."""
 
-    def __init__(self, shield: Shield, template: Template, finish: Callable[[Masked], None] | None = None) -> None:
+    def __init__(self, shield: Shield, template: Template, finish: Callable[[Masked], None] = lambda _: None) -> None:
         """`finish` makes the last changes to a masked body, such as adding the instruction to copy handles."""
         self._shield, self._template, self._finish = shield, template, finish
         self._scans = scans = scan_texts(shield, template.slots)
@@ -90,6 +90,5 @@ class Draft:
 
         body, claims = self._template.filled(texts), list(writer.claims.values())
         masked = Masked(body, claims, list(carried), writer.counts, shield.policy.locale, changes)
-        if self._finish:
-            self._finish(masked)
+        self._finish(masked)
         return masked

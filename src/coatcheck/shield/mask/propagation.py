@@ -133,11 +133,10 @@ def _with_others_clues(texts: list[_Text], clues: list[tuple[str, Category]]) ->
 
 
 def _without_new_names(wider: list[Finding], own: list[Finding]) -> list[Finding]:
-    return [
-        finding
-        for finding in wider
-        if finding.category is not Category.PERSON or any(f.start < finding.end and finding.start < f.end for f in own)
-    ]
+    def overlaps_own(found: Finding) -> bool:
+        return any(each.start < found.end and found.start < each.end for each in own)
+
+    return [found for found in wider if found.category is not Category.PERSON or overlaps_own(found)]
 
 
 def _find_restored(shield: Shield, chat: _Chat, texts: list[_Text], carried: _Carried) -> None:
