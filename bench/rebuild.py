@@ -7,10 +7,10 @@ from bench.rig import chat, cpu_seconds, megabytes, p50, p99, paced, report
 from coatcheck import Client
 from coatcheck.batching import batched
 from coatcheck.client.tiers import change_tier
+from coatcheck.memory.messages import Put
+from coatcheck.memory.storage.documents import Write
 from coatcheck.messages.erasures import Place
-from coatcheck.messages.memory import Put
 from coatcheck.shield.policy.policy import Policy
-from coatcheck.store.documents import Write
 
 DOCUMENTS = 100_000
 DOCUMENT_LENGTH = 500

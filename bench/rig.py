@@ -21,7 +21,7 @@ from coatcheck.local.ports import free_port, is_free
 from coatcheck.local.process import Child
 from coatcheck.local.stack import LocalStack
 from coatcheck.local.workers import Worker
-from coatcheck.store.store import Store
+from coatcheck.memory.store import IndexedStore
 
 ROOT = Path(__file__).parents[1]
 
@@ -41,7 +41,7 @@ class Rig:
             url = f"http://127.0.0.1:{port}/v1"
             stack = running.enter_context(LocalStack(directory, provider_url=url, workers=False, extra_env=extra_env))
             async with (
-                Store.open(stack.settings) as store,
+                IndexedStore.open(stack.settings) as store,
                 connected(AIOKafkaProducer, stack.settings.kafka, max_request_size=2**24) as producer,
             ):
                 rig = cls(stack, store, producer, corpus)

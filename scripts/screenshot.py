@@ -6,8 +6,8 @@ from pathlib import Path
 
 from coatcheck import Client
 from coatcheck.local.stack import LocalStack
+from coatcheck.memory.store import IndexedStore
 from coatcheck.shield.policy.changes import Change
-from coatcheck.store.store import Store
 from scripts.browser import chromium
 
 PICTURE = Path(__file__).parents[1] / "docs" / "data-map.png"
@@ -26,7 +26,7 @@ TICKET = (
 
 
 async def fill(stack):
-    async with Store.open(stack.settings) as store:
+    async with IndexedStore.open(stack.settings) as store:
         await store.tenants.create("acme", actor="developer")
         await store.editor.apply("acme", Change.model_validate(ACME), actor="developer", reason="weekly export")
     async with Client("acme", settings=stack.settings) as client:

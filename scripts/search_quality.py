@@ -25,9 +25,9 @@ from coatcheck.local.ports import LOOPBACK, free_port, is_free
 from coatcheck.local.process import Child
 from coatcheck.local.stack import TENANT, LocalStack
 from coatcheck.memory.embedding import task_for
-from coatcheck.messages.memory import passage_spans
+from coatcheck.memory.messages import passage_spans
+from coatcheck.memory.store import IndexedStore
 from coatcheck.shield.policy.changes import Change, PersonEntry
-from coatcheck.store.store import Store
 
 PASSAGE_WORDS = 8
 WORDS_AROUND = 3
@@ -119,7 +119,7 @@ async def measure(settings, url, documents):
     queries, people = list(queries_from(documents)), directory_from(documents)
     print(f"{len(documents)} documents, {len(people)} in the directory, {dict(Counter(q.kind for q in queries))}")
     print(f"Each cell: recall@1 / recall@{LIMIT} / MRR@{LIMIT}\n\n| Index | Queries | {' | '.join(KINDS)} |")
-    async with Store.open(settings) as store, Client(TENANT, settings=settings) as client:
+    async with IndexedStore.open(settings) as store, Client(TENANT, settings=settings) as client:
 
         async def move_to(tier):
             await change_tier(settings.kafka, TENANT, tier, actor="search_quality", reason="a measurement")

@@ -5,14 +5,15 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from coatcheck.memory.messages import ReembedJob
 from coatcheck.messages import topics
 from coatcheck.messages.audit import AuditEvent
 from coatcheck.messages.changes import TenantChange, TierChange
 from coatcheck.messages.dead_letter import DeadLetter
 from coatcheck.messages.envelope import Request, Response, StreamEvent
 from coatcheck.messages.erasures import Erasure
-from coatcheck.messages.memory import ReembedJob, VectorEvent
 from coatcheck.messages.transit import MaskedReply, MaskedRequest
+from coatcheck.messages.vectors import VectorEvent
 
 FOLDER = Path(__file__).parents[1] / "topics"
 MESSAGES = {

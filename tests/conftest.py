@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 from coatcheck import Client
 from coatcheck.local.ports import free_port
 from coatcheck.local.stack import LocalStack
-from coatcheck.store.store import Store
+from coatcheck.memory.store import IndexedStore
 from tests.support.memory import Embedder, Memory
 from tests.support.pipeline import Wire, Workers, run_cli, unique
 from tests.support.provider import StandIn
@@ -67,7 +67,7 @@ def workers(stack, all_workers):
 async def store(stack):
     stack.kafka.start()
     stack.redis.start()
-    async with Store.open(stack.settings) as opened:
+    async with IndexedStore.open(stack.settings) as opened:
         yield opened
 
 

@@ -16,6 +16,7 @@ from coatcheck.kafka.cluster.acls import apply_acls
 from coatcheck.kafka.cluster.topics import apply_topics
 from coatcheck.kafka.connection import connected
 from coatcheck.kafka.consuming.reader import history
+from coatcheck.memory.store import IndexedStore
 from coatcheck.messages import topics
 from coatcheck.messages.topics import group_of
 from coatcheck.operations.audit_trail import audit_trail
@@ -23,7 +24,6 @@ from coatcheck.operations.dead_letters import Selection, find_letters
 from coatcheck.operations.replay import replay_letters
 from coatcheck.operations.status import overview
 from coatcheck.settings import load_settings
-from coatcheck.store.store import Store
 from tests.deploy.containers import kubernetes_containers
 from tests.deploy.site import Site, write_certificate
 from tests.support.memory import Embedder, Memory, mail
@@ -43,7 +43,7 @@ def site(tmp_path_factory, provider):
 
 @pytest.fixture
 async def store(site):
-    async with Store.open(site.settings("admin", account="operator")) as opened:
+    async with IndexedStore.open(site.settings("admin", account="operator")) as opened:
         yield opened
 
 
@@ -194,7 +194,7 @@ async def test_a_wrong_password_or_authority_is_refused_and_named(site, tmp_path
     wrong = {f"COATCHECK_{server}__{setting}": str(tmp_path / setting)}
     settings = load_settings(site.environ("mask") | wrong)
     with pytest.raises(CoatcheckError, match=named):
-        async with connected(AIOKafkaConsumer, settings.kafka), Store.open(settings) as store:
+        async with connected(AIOKafkaConsumer, settings.kafka), IndexedStore.open(settings) as store:
             await store.info("memory")
 
 

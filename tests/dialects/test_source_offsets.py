@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coatcheck.dialects.walking.source_offsets import way_back
-from coatcheck.messages.memory import Put, passage_spans
+from coatcheck.memory.messages import Put, passage_spans
 from tests.support.core import mask
 
 FILLERS = [

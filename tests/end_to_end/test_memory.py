@@ -6,7 +6,7 @@ import json
 import pytest
 
 from coatcheck import Client
-from coatcheck.messages.memory import MAX_DOCUMENT_BYTES, PASSAGE_LENGTH
+from coatcheck.memory.messages import MAX_DOCUMENT_BYTES, PASSAGE_LENGTH
 from tests.support.memory import floats, mail, vector_of
 from tests.support.pipeline import unique, until
 

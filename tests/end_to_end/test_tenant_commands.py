@@ -34,7 +34,7 @@ async def test_a_failed_load_changes_nothing(cli, store, tenant):
     failed = cli("tenant", "load-directory", tenant, "-", input=PEOPLE + "8;Jan Berg\r\n")
     assert failed.returncode == 1
     assert failed.stderr == "coatcheck: standard input: row 3: has 2 cells, but the header has 3\n"
-    assert (await store.knowledge.sizes(tenant))["people"] == 0
+    assert (await store.mask_lists.sizes(tenant))["people"] == 0
 
 
 def test_a_dry_run_needs_no_server_and_prints_only_text():

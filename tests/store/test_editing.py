@@ -36,7 +36,7 @@ async def test_a_failed_change_changes_nothing(store, tenant, apply):
     with pytest.raises(Refusal, match="phone_regions"):
         await apply(people("Ilka Brandvold").model_copy(update={"phone_regions": ["Mars"]}))
     assert await store.tenants.get(tenant) is before
-    assert (await store.knowledge.sizes(tenant))["people"] == 0
+    assert (await store.mask_lists.sizes(tenant))["people"] == 0
 
 
 async def test_concurrent_changes_all_hold(store, tenant, apply):
@@ -53,23 +53,23 @@ async def test_a_replayed_event_changes_nothing(store, tenant, apply):
 
 async def test_one_changed_person_is_taken_in_without_reading_the_rest(store, tenant, apply):
     await apply(people("Ilka Brandvold", "Tomas Okwuosa"))
-    copy = await store.knowledge.catch_up(await store.tenants.get(tenant), None)
+    copy = await store.mask_lists.catch_up(await store.tenants.get(tenant), None)
     assert await apply(people("Ilka Brandvold", "Tomas Lindqvar")) == {"people": {"added": 0, "updated": 1}}
-    assert await store.knowledge.catch_up(await store.tenants.get(tenant), copy) is copy
+    assert await store.mask_lists.catch_up(await store.tenants.get(tenant), copy) is copy
     assert copy.directory.identify("Tomas Lindqvar") == copy.directory.identify("Tomas Okwuosa") == "u1"
 
 
 async def test_a_copy_that_fell_behind_the_log_is_read_again(store, tenant, apply):
     await apply(people("Ilka Brandvold"))
-    copy = await store.knowledge.catch_up(await store.tenants.get(tenant), None)
+    copy = await store.mask_lists.catch_up(await store.tenants.get(tenant), None)
     await apply(people("Tomas Okwuosa", start=1))
     await apply(people("Maren Quistorp", start=2))
     await store.redis.xtrim(key(tenant, "log"), maxlen=1, approximate=False)
-    assert len((await store.knowledge.catch_up(await store.tenants.get(tenant), copy)).directory) == 3
+    assert len((await store.mask_lists.catch_up(await store.tenants.get(tenant), copy)).directory) == 3
 
 
 async def test_the_cache_of_shields_is_bounded(store):
-    shields, tenants = Shields(store.knowledge, max_entries=100), []
+    shields, tenants = Shields(store.mask_lists, max_entries=100), []
     for _ in range(3):
         await store.tenants.create(name := unique("t"), actor="test")
         await store.editor.apply(name, people(*(f"Ilka Brandvold{'o' * count}" for count in range(25))), actor="test")

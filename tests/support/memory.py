@@ -9,10 +9,10 @@ from array import array
 from aiohttp import web
 
 from coatcheck.client.tiers import change_tier
+from coatcheck.memory.messages import Put
+from coatcheck.memory.storage.documents import Write
 from coatcheck.messages.erasures import Place
-from coatcheck.messages.memory import Put
 from coatcheck.shield.policy.changes import Change
-from coatcheck.store.documents import Write
 from tests.support.pipeline import until
 
 

@@ -35,7 +35,7 @@ async def test_the_preview_stores_nothing_and_shows_what_the_provider_then_gets(
         "⟦Person⟧ is ⟦User⟧,\nat 10.20.4.17.",
         "⟦Person⟧ is ⟦User⟧,\nat ⟦IP⟧.",
     ]
-    assert (await store.knowledge.sizes(client.tenant))["handles"] == 0
+    assert (await store.mask_lists.sizes(client.tenant))["handles"] == 0
 
     await client.request("openai.chat", model.chat(text))
     assert [call.text for call in model.calls] == [seen[2]]

@@ -7,19 +7,19 @@ from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk, Chunks, Stage
 from coatcheck.engine.faust_app import StageApp
 from coatcheck.errors import Refusal
+from coatcheck.memory.messages import ReembedJob
 from coatcheck.memory.rebuilding import Rebuilder
+from coatcheck.memory.store import IndexedStore
 from coatcheck.messages import topics
 from coatcheck.messages.envelope import Caller, caller_of
-from coatcheck.messages.memory import ReembedJob
 from coatcheck.messages.transit import decode
 from coatcheck.settings import Settings
 from coatcheck.stages.refusing import Refuser, refusing
-from coatcheck.store.store import Store
 
 STAGE = Stage("reembed", topics.REEMBED, capacity=2**20)
 
 
-def reembed_app(settings: Settings, store: Store) -> StageApp:
+def reembed_app(settings: Settings, store: IndexedStore) -> StageApp:
     refuser = Refuser(STAGE.name, store)
 
     def refuse(chunk: Chunk, record: Record, refusal: Refusal) -> None:

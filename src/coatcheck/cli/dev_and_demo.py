@@ -105,7 +105,7 @@ def demo(
 
 async def _show_tier_change(stack: "LocalStack", transcript: "Transcript", embedding_model: str | None) -> None:
     from coatcheck.local.demo.tier_change import tier_change
-    from coatcheck.store.rebuilds import Status
+    from coatcheck.memory.storage.rebuilds import Status
 
     is_first = True
     try:

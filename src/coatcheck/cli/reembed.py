@@ -13,8 +13,8 @@ from coatcheck.cli.tenant import warn_if_held_back
 from coatcheck.errors import CoatcheckError, Refusal
 
 if TYPE_CHECKING:
-    from coatcheck.store.rebuilds import Status
-    from coatcheck.store.store import Store
+    from coatcheck.memory.storage.rebuilds import Status
+    from coatcheck.memory.store import IndexedStore
 
 app = typer.Typer(help="Watch, start and replay rebuilds of the memory index.", no_args_is_help=True)
 
@@ -116,7 +116,7 @@ async def replay(
         print("Nothing to replay.")
 
 
-async def _show_progress(store: "Store", tenant: str, *, watch: bool) -> None:
+async def _show_progress(store: "IndexedStore", tenant: str, *, watch: bool) -> None:
     import asyncio
 
     shown = ""
@@ -151,7 +151,7 @@ def progress_line(status: "Status") -> str:
     return f"{status.tenant}  {bar}  {count}, generation {status.generation}, {state}"
 
 
-async def _print_cost(store: "Store", tenant: str, *pages: list[str], reuse: bool = True) -> int:
+async def _print_cost(store: "IndexedStore", tenant: str, *pages: list[str], reuse: bool = True) -> int:
     from coatcheck.operations.rebuild_costs import cost_of
 
     cost = await cost_of(load_settings(), store, tenant, *pages, reuse=reuse)

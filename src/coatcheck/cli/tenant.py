@@ -72,7 +72,7 @@ async def show(name: str) -> None:
 
     async with open_store() as store:
         tenant = await store.tenants.get(name)
-        sizes = await store.knowledge.sizes(name)
+        sizes = await store.mask_lists.sizes(name)
     policy = tenant.policy.model_dump(mode="json")
     counts = {field: len(policy[field]) for field, traits in TRAITS.items() if traits.audit is Audit.COUNTED}
     print_json({"tenant": name, **policy, **counts, "vocabulary": len(tenant.vocabulary or ()), **sizes})

@@ -7,6 +7,10 @@ from coatcheck.detect.categories import Category, Tier
 __all__ = ["Category", "Finding", "Tier"]
 
 
+Span = tuple[int, int]
+"""A start and an end in a text."""
+
+
 class Finding(NamedTuple):
     """A span of text to mask, in code points. It holds no value, so it is safe to log."""
 

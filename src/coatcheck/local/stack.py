@@ -17,9 +17,9 @@ from coatcheck.local.directory import StackDirectory
 from coatcheck.local.echo.server import EchoProvider
 from coatcheck.local.servers import Kafka, Redis
 from coatcheck.local.workers import AdminPage, Supervisor, Worker
+from coatcheck.memory.store import IndexedStore
 from coatcheck.settings import PREFIX, Settings, load_settings
 from coatcheck.shield.policy.changes import Change
-from coatcheck.store.store import Store
 from coatcheck.store.tenants.records import TenantExists
 from coatcheck.web.sessions import hashed
 
@@ -160,7 +160,7 @@ def _check_provider(url: str | None, key_env: str | None) -> None:
 
 async def _create_topics_and_tenant(settings: Settings, embedding_model: str | None) -> None:
     await apply_topics(settings.kafka)
-    async with Store.open(settings) as store:
+    async with IndexedStore.open(settings) as store:
         with suppress(TenantExists):
             await store.tenants.create(TENANT, actor="local stack")
         if embedding_model:

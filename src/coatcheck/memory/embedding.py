@@ -7,14 +7,14 @@ from coatcheck.dialects.registry import DIALECTS
 from coatcheck.dialects.walking.source_offsets import way_back
 from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
+from coatcheck.memory.messages import IndexEntry, IndexTask, Put, passage_spans, put_event
+from coatcheck.memory.storage.documents import document_slot
+from coatcheck.memory.storage.vectors import Insert
+from coatcheck.memory.store import IndexedStore
 from coatcheck.messages import topics
-from coatcheck.messages.memory import IndexEntry, IndexTask, Put, passage_spans, put_event
 from coatcheck.messages.transit import MaskedRequest, Ticket, encode
 from coatcheck.stages.masker import MaskedBody, ToMask
-from coatcheck.store.documents import document_slot
-from coatcheck.store.store import Store
 from coatcheck.store.tenants.records import Tenant
-from coatcheck.store.vectors import Insert
 
 EMBEDDINGS: Final = "openai.embeddings"
 
@@ -52,7 +52,7 @@ def task_for(tenant: Tenant, **fields: object) -> IndexTask:
 
 
 def embedding_request(
-    store: Store, tenant: Tenant, ticket: Ticket, task: IndexTask, texts: list[str], **fields: object
+    store: IndexedStore, tenant: Tenant, ticket: Ticket, task: IndexTask, texts: list[str], **fields: object
 ) -> bytes:
     policy, ticket.follow_up = tenant.policy, task.model_dump()
     body = {"model": policy.embedding_model, "input": texts, "encoding_format": "base64"}
@@ -60,7 +60,7 @@ def embedding_request(
     return encode(MaskedRequest.model_validate({**request, "ticket": ticket.seal(store.keys), **fields}))
 
 
-async def keep_unchanged(store: Store, chunk: Chunk, plans: Sequence[tuple[Record, Plan]]) -> list[bool]:
+async def keep_unchanged(store: IndexedStore, chunk: Chunk, plans: Sequence[tuple[Record, Plan]]) -> list[bool]:
     """Indexes, with the vectors that it has, each document whose masked text is what it was. False for the others."""
     before = await store.vectors.indexed([(plan.tenant.name, plan.entry.slot) for _, plan in plans])
     inserts: dict[int, Insert] = {}
@@ -84,5 +84,5 @@ async def keep_unchanged(store: Store, chunk: Chunk, plans: Sequence[tuple[Recor
 
 def announce(chunk: Chunk, record: Record, insert: Insert) -> None:
     """For those who keep an index of their own."""
-    event = put_event(insert.tenant, insert.errand, insert.entry, insert.vectors)
+    event = put_event(insert.tenant, insert.task, insert.entry, insert.vectors)
     chunk.send(record, topics.VECTORS, insert.tenant, event)

@@ -11,11 +11,11 @@ from coatcheck import metrics
 from coatcheck.batching import batched
 from coatcheck.errors import CoatcheckError
 from coatcheck.kafka.producing.outbox import Message, Outbox
+from coatcheck.memory.messages import ReembedJob
+from coatcheck.memory.storage.rebuilds import LISTED, Status
+from coatcheck.memory.store import IndexedStore
 from coatcheck.messages import topics
-from coatcheck.messages.memory import ReembedJob
-from coatcheck.store.rebuilds import LISTED, Status
 from coatcheck.store.redis.errors import CommandFailed, StoreError
-from coatcheck.store.store import Store
 
 _JOB_DOCUMENTS = 64
 _PAUSE = 0.2
@@ -29,7 +29,7 @@ class _Progress(NamedTuple):
 
 
 class FanOut:
-    def __init__(self, store: Store, retry_after: float) -> None:
+    def __init__(self, store: IndexedStore, retry_after: float) -> None:
         """After `retry_after` seconds without progress, documents that failed or went missing get new jobs."""
         self._rebuilds = store.rebuilds
         self._primary = store.primary

@@ -18,16 +18,16 @@ from coatcheck.engine.chunk import Abandoned, Chunk, under_way
 from coatcheck.engine.large_records import LARGE_BYTES
 from coatcheck.errors import Refusal
 from coatcheck.memory.embedding import EMBEDDINGS, Plan, embedding_request, keep_unchanged, task_for, to_embed
+from coatcheck.memory.messages import IndexEntry, Put, ReembedJob
+from coatcheck.memory.storage.documents import Stored
+from coatcheck.memory.storage.vectors import Insert
+from coatcheck.memory.store import IndexedStore
 from coatcheck.messages import topics
-from coatcheck.messages.memory import IndexEntry, Put, ReembedJob
 from coatcheck.messages.transit import Ticket
 from coatcheck.stages.batch import Batch
 from coatcheck.stages.masker import MaskedBody, Masker
-from coatcheck.store.documents import Stored
 from coatcheck.store.redis.retry import RedisRetry
-from coatcheck.store.store import Store
 from coatcheck.store.tenants.records import Tenant, UnknownTenant
-from coatcheck.store.vectors import Insert
 
 _PASSAGES_PER_CALL = 256
 _BYTES_MASKED_AT_ONCE = 24 * 1024
@@ -37,7 +37,7 @@ _MOST_REJECTIONS_IN_A_ROW = 12
 
 
 class Rebuilder:
-    def __init__(self, store: Store, concurrency: int) -> None:
+    def __init__(self, store: IndexedStore, concurrency: int) -> None:
         """Only `concurrency` jobs run at once, each with one call in the pipeline, so live traffic comes first."""
         self._store = store
         self._retry = RedisRetry("reembed", math.inf)

@@ -8,27 +8,27 @@ from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
 from coatcheck.memory.embedding import announce
+from coatcheck.memory.messages import IndexTask, vectors_in
+from coatcheck.memory.storage.vectors import Insert
+from coatcheck.memory.store import IndexedStore
 from coatcheck.messages.envelope import Failure, failure
-from coatcheck.messages.memory import IndexTask, vectors_in
 from coatcheck.messages.transit import MaskedReply
 from coatcheck.stages.replies import Incoming, Replies
 from coatcheck.store.redis.errors import StoreError
 from coatcheck.store.redis.retry import RedisRetry
-from coatcheck.store.store import Store
-from coatcheck.store.vectors import Insert
 
 _REJECTING_A_TEXT = frozenset({400, 413, 422})
 
 _Outcome = dict[str, Any] | Refusal
 
 
-async def index_or_search(store: Store, retry: RedisRetry, chunk: Chunk, replies: Replies) -> Replies:
+async def index_or_search(store: IndexedStore, retry: RedisRetry, chunk: Chunk, replies: Replies) -> Replies:
     """Puts the outcome in place of each reply's embeddings. Leaves out a rebuild's replies, which nobody waits for."""
     finished = await replies.together(partial(_finish, store, retry, chunk))
     return finished.only(lambda each: each.ticket.caller.id is not None)
 
 
-async def _finish(store: Store, retry: RedisRetry, chunk: Chunk, replies: Replies) -> dict[Record, Incoming]:
+async def _finish(store: IndexedStore, retry: RedisRetry, chunk: Chunk, replies: Replies) -> dict[Record, Incoming]:
     tasks = {record: IndexTask.model_validate(each.ticket.follow_up) for record, each in replies.items()}
     outcomes: dict[Record, _Outcome] = {}
     inserts: list[tuple[Record, Insert]] = []
@@ -62,7 +62,7 @@ async def _finish(store: Store, retry: RedisRetry, chunk: Chunk, replies: Replie
     }
 
 
-async def _report(store: Store, incoming: Incoming, task: IndexTask, outcome: _Outcome) -> None:
+async def _report(store: IndexedStore, incoming: Incoming, task: IndexTask, outcome: _Outcome) -> None:
     """Notes documents that failed, so that they are tried again, and wakes the rebuild that waits for this reply."""
     code = outcome.code if isinstance(outcome, Refusal) else ""
     # One text may be to blame for a rebuild's whole call. The reembed stage then finds out which, and notes that one.

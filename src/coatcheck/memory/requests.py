@@ -13,20 +13,21 @@ from coatcheck.engine.backlog import Record
 from coatcheck.engine.chunk import Chunk
 from coatcheck.errors import Refusal
 from coatcheck.memory.embedding import EMBEDDINGS, Plan, embedding_request, keep_unchanged, task_for, to_embed
+from coatcheck.memory.messages import Delete, IndexTask, Put, Search
+from coatcheck.memory.storage.documents import NOT_STORED, OUT_OF_DATE, SUPERSEDED, Write, document_slot
+from coatcheck.memory.storage.vectors import no_vector_sets
+from coatcheck.memory.store import IndexedStore
 from coatcheck.messages import topics
 from coatcheck.messages.dead_letter import replayed_place
 from coatcheck.messages.envelope import Request, parse_body
 from coatcheck.messages.erasures import DocumentDeleted
-from coatcheck.messages.memory import Delete, IndexTask, Put, Search, vector_event
+from coatcheck.messages.vectors import vector_event
 from coatcheck.stages.batch import Batch
 from coatcheck.stages.masker import Masker, ToMask
 from coatcheck.stages.refusing import place_of
 from coatcheck.stages.requests import Outgoing, Requests, answer, audit, mask_bodies
-from coatcheck.store.documents import NOT_STORED, OUT_OF_DATE, SUPERSEDED, Write, document_slot
 from coatcheck.store.redis.retry import RedisRetry
-from coatcheck.store.store import Store
 from coatcheck.store.traffic.quotas import INDEX_BYTES_PER_BYTE, INDEX_BYTES_PER_DOCUMENT
-from coatcheck.store.vectors import no_vector_sets
 
 MemoryOperation = Put | Delete | Search
 OPERATIONS: dict[str, type[MemoryOperation]] = {"memory.put": Put, "memory.delete": Delete, "memory.search": Search}
@@ -34,7 +35,7 @@ _DELETIONS_AT_ONCE = 16
 
 
 class MemoryApi:
-    def __init__(self, store: Store, retry: RedisRetry, masker: Masker) -> None:
+    def __init__(self, store: IndexedStore, retry: RedisRetry, masker: Masker) -> None:
         self._store = store
         self._retry = retry
         self._masker = masker

@@ -10,15 +10,15 @@ from typing import NamedTuple
 from coatcheck.errors import Refusal
 from coatcheck.kafka.consuming.reader import history
 from coatcheck.memory.fan_out import jobs_of
+from coatcheck.memory.messages import ReembedJob
 from coatcheck.memory.rebuilding import calls_for, plans_for
+from coatcheck.memory.store import IndexedStore
 from coatcheck.messages import topics
-from coatcheck.messages.memory import ReembedJob
 from coatcheck.messages.transit import decode
 from coatcheck.providers import embeddings
 from coatcheck.settings import KafkaSettings, Settings
 from coatcheck.stages.masker import Masker
 from coatcheck.store.redis.retry import RedisRetry
-from coatcheck.store.store import Store
 
 
 class Cost(NamedTuple):
@@ -51,7 +51,7 @@ async def flattened(pages: AsyncIterator[list[str]]) -> list[str]:
     return list(dict.fromkeys([slot async for page in pages for slot in page]))
 
 
-async def cost_of(settings: Settings, store: Store, name: str, *pages: list[str], reuse: bool = True) -> Cost:
+async def cost_of(settings: Settings, store: IndexedStore, name: str, *pages: list[str], reuse: bool = True) -> Cost:
     """Masks the documents as the workers would, and calls no provider. Each page of slots makes jobs of its own."""
     masker = Masker(store, RedisRetry("reembed", 0), enforces_quotas=False)
     tenant = await store.tenants.get(name)

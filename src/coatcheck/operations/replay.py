@@ -15,6 +15,7 @@ from coatcheck.engine.backlog import CHUNK_BYTES, CHUNK_RECORDS
 from coatcheck.errors import Refusal
 from coatcheck.kafka.consuming.reader import history
 from coatcheck.kafka.producing.outbox import Delivery, Message, Outbox
+from coatcheck.memory.storage.documents import TOMBSTONE_DAYS
 from coatcheck.messages import topics
 from coatcheck.messages.audit import AuditEvent
 from coatcheck.messages.dead_letter import Contents, DeadLetter, replayed_place
@@ -23,7 +24,6 @@ from coatcheck.operations.dead_letters import Selection, find_letters
 from coatcheck.settings import KafkaSettings
 from coatcheck.shield.keys import CannotOpen
 from coatcheck.stages.requests import id_digest
-from coatcheck.store.documents import TOMBSTONE_DAYS
 from coatcheck.store.store import Store
 from coatcheck.store.tenants.records import Tenant
 

@@ -11,16 +11,17 @@ from aiokafka.errors import KafkaError
 from coatcheck.engine.group.state import GroupState, group_states
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.kafka.cluster.diagnosis import diagnose
+from coatcheck.memory.storage.rebuilds import Status
+from coatcheck.memory.storage.vectors import no_vector_sets
+from coatcheck.memory.store import IndexedStore
 from coatcheck.messages import topics
 from coatcheck.operations.dead_letters import Selection, find_letters
 from coatcheck.phrasing import count_of
 from coatcheck.settings import Settings
 from coatcheck.store.journal import JournalUnavailable
-from coatcheck.store.rebuilds import Status
 from coatcheck.store.redis.errors import CommandFailed
-from coatcheck.store.store import Store, may_evict
+from coatcheck.store.store import may_evict
 from coatcheck.store.tenants.records import Tenant, lost_tenant
-from coatcheck.store.vectors import no_vector_sets
 
 _KAFKA_PATIENCE = 60
 _INPUTS = {
@@ -90,7 +91,7 @@ def _stage_faults(stage: str, state: GroupState) -> Iterator[str]:
 
 
 async def _look_at_redis(settings: Settings, seen: Overview) -> None:
-    async with Store.open(settings) as store:
+    async with IndexedStore.open(settings) as store:
         seen.problems += await _redis_faults(store)
         try:
             missing = (await store.guard.compare()).missing
@@ -114,7 +115,7 @@ async def _look_at_redis(settings: Settings, seen: Overview) -> None:
         ]
 
 
-async def _redis_faults(store: Store) -> list[str]:
+async def _redis_faults(store: IndexedStore) -> list[str]:
     info = await store.info()
     faults = [danger] if (danger := may_evict(info)) else []
     if not info.get("aof_enabled"):
@@ -128,7 +129,7 @@ async def _redis_faults(store: Store) -> list[str]:
     return faults
 
 
-async def _tenant_faults(settings: Settings, store: Store, tenant: Tenant | Refusal) -> list[str]:
+async def _tenant_faults(settings: Settings, store: IndexedStore, tenant: Tenant | Refusal) -> list[str]:
     if isinstance(tenant, Refusal):
         return [tenant.message]
     faults = [tenant.hold.message] if tenant.hold else []

@@ -152,7 +152,7 @@ class Masker:
                 refusals |= dict.fromkeys(by_body, quota_exceeded())
                 continue
             async with self._store.writing():
-                has_room = await self._store.knowledge.learn(tenant, set().union(*by_body.values()))
+                has_room = await self._store.mask_lists.learn(tenant, set().union(*by_body.values()))
             if not has_room:
                 refusals |= dict.fromkeys(by_body, too_many_identifiers())
                 continue

@@ -1,32 +1,33 @@
 """The one object through which everything in Redis is reached."""
 
-from collections.abc import AsyncIterator
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from typing import Any, Self
 
 from redis.asyncio import Redis
 
+from coatcheck.messages.erasures import DocumentDeleted
 from coatcheck.settings import Settings
-from coatcheck.store.documents import Documents
 from coatcheck.store.erasure.eraser import Eraser
 from coatcheck.store.journal import Journal
 from coatcheck.store.pending import Pending
-from coatcheck.store.rebuilds import Rebuilds
 from coatcheck.store.redis.primary import Primary
 from coatcheck.store.rollback.guard import RollbackGuard
 from coatcheck.store.tenants.editor import Editor
 from coatcheck.store.tenants.key_check import KeyCheck
 from coatcheck.store.tenants.mask_lists import MaskLists
-from coatcheck.store.tenants.records import Tenants
+from coatcheck.store.tenants.records import Tenant, Tenants
 from coatcheck.store.tenants.shields import Shields
 from coatcheck.store.traffic.handles import HandleTable
 from coatcheck.store.traffic.memos import Memos
 from coatcheck.store.traffic.quotas import Quotas
 from coatcheck.store.traffic.replays import Replays
-from coatcheck.store.vectors import Vectors
 
 
-class Store:
+class Store(ABC):
+    """Tenants and their traffic. `memory.store.IndexedStore` adds the memory index, and is the one to open."""
+
     def __init__(
         self, settings: Settings, primary: Primary, redis: Redis, journal: Journal, guard: RollbackGuard
     ) -> None:
@@ -38,16 +39,13 @@ class Store:
         self.key_check = KeyCheck(redis, keys)
         self.tenants = Tenants(redis, keys, guard)
         self.handles = HandleTable(redis)
-        self.knowledge = MaskLists(redis)
-        self.shields = Shields(self.knowledge, settings.max_cached_entries)
+        self.mask_lists = MaskLists(redis)
+        self.shields = Shields(self.mask_lists, settings.max_cached_entries)
         self.editor = Editor(redis, self.tenants, self.shields)
         self.pending = Pending(redis)
-        self.documents = Documents(redis)
-        self.vectors = Vectors(redis, primary)
-        self.rebuilds = Rebuilds(redis)
         self.memos = Memos(redis, settings.conversation_days)
         self.quotas = Quotas(redis, settings.redis)
-        self.eraser = Eraser(redis, self.tenants, self.shields, journal, guard)
+        self.eraser = Eraser(redis, self.tenants, self.shields, journal, guard, self.find_documents)
         self.replays = Replays(redis)
 
     @classmethod
@@ -59,9 +57,18 @@ class Store:
             Journal.open(settings.kafka) as journal,
             primary.client() as unguarded,
         ):
-            guard = RollbackGuard(primary, unguarded, journal)
+            guard = RollbackGuard(primary, unguarded, journal, cls.delete_again)
             async with primary.client(guard.admit if for_requests else None) as redis:
                 yield cls(settings, primary, redis, journal, guard)
+
+    @staticmethod
+    @abstractmethod
+    async def delete_again(redis: Redis, deletions: Sequence[DocumentDeleted]) -> None:
+        """Repeats deletions that an older copy of Redis may lack. A document that was put again later stays."""
+
+    @abstractmethod
+    async def find_documents(self, tenant: Tenant, matches: Callable[[str], bool]) -> list[str]:
+        """The ids of the documents whose text matches."""
 
     def writing(self) -> AbstractAsyncContextManager[None]:
         """For writes that must outlast a planned fail-over."""

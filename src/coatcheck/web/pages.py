@@ -6,8 +6,8 @@ from aiohttp import web
 
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import Refusal
+from coatcheck.memory.store import IndexedStore
 from coatcheck.shield.policy.policy import TENANT_NAME
-from coatcheck.store.store import Store
 from coatcheck.store.tenants.records import Tenant, UnknownTenant
 from coatcheck.web import fields
 from coatcheck.web.guards import form_of
@@ -31,14 +31,14 @@ _EXAMPLES = {
 }
 
 
-async def tenant_of(request: web.Request, store: Store) -> Tenant:
+async def tenant_of(request: web.Request, store: IndexedStore) -> Tenant:
     if not TENANT_NAME.fullmatch(name := request.match_info["tenant"]):
         raise UnknownTenant
     return await store.tenants.get(name)
 
 
 class Pages:
-    def __init__(self, store: Store, previews: Previews) -> None:
+    def __init__(self, store: IndexedStore, previews: Previews) -> None:
         self._store = store
         self._previews = previews
 
@@ -91,7 +91,7 @@ class Pages:
             "data_map",
             status=422 if fault else 200,
             **await self._live_values(tenant),
-            sizes=await self._store.knowledge.sizes(tenant.name),
+            sizes=await self._store.mask_lists.sizes(tenant.name),
             tables=fields.own_tables(tenant.policy),
             asset_defaults=fields.asset_defaults(tenant.policy.tier),
             notice=request[SESSION].notices.pop(tenant.name, None),

@@ -12,9 +12,9 @@ from coatcheck.detect.findings import Tier
 from coatcheck.detect.text.handle_form import HANDLE, WITHHELD
 from coatcheck.dialects.preview import preview
 from coatcheck.errors import Refusal
-from coatcheck.messages.memory import Put
+from coatcheck.memory.messages import Put
+from coatcheck.memory.store import IndexedStore
 from coatcheck.shield.shield import Shield
-from coatcheck.store.store import Store
 from coatcheck.store.tenants.records import Tenant
 from coatcheck.web.rendering import highlighted
 
@@ -40,7 +40,7 @@ class SampleResult(NamedTuple):
 
 
 class Previews:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: IndexedStore) -> None:
         self._documents = store.documents
         self._shields = store.shields
         # One at a time, on a thread, so that the other pages are served meanwhile.

@@ -12,8 +12,8 @@ from aiohttp import web
 from yarl import URL
 
 from coatcheck.errors import CoatcheckError
+from coatcheck.memory.store import IndexedStore
 from coatcheck.settings import Settings, load_settings
-from coatcheck.store.store import Store
 from coatcheck.web import guards
 from coatcheck.web.pages import Pages
 from coatcheck.web.previews import Previews
@@ -43,7 +43,7 @@ async def serving(settings: Settings, read_tokens: ReadTokens, clock: Clock = ti
     admin = settings.admin
     if not admin.tokens:
         raise CoatcheckError("setting admin.tokens: nobody could sign in; run `coatcheck admin --new-token NAME`")
-    async with Store.open(settings) as store:
+    async with IndexedStore.open(settings) as store:
         sign_in = SignIn(Sessions(admin, read_tokens, clock), FailedSignIns(clock))
         app = _application(settings, store, sign_in)
         runner = web.AppRunner(app, access_log=None, auto_decompress=False, keepalive_timeout=75, shutdown_timeout=2)
@@ -60,7 +60,7 @@ async def serving(settings: Settings, read_tokens: ReadTokens, clock: Clock = ti
             await runner.cleanup()
 
 
-def _application(settings: Settings, store: Store, sign_in: SignIn) -> web.Application:
+def _application(settings: Settings, store: IndexedStore, sign_in: SignIn) -> web.Application:
     previews = Previews(store)
     pages, tiers = Pages(store, previews), TierChanges(store, previews, settings.kafka)
     app = web.Application(

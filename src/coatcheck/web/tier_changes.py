@@ -10,8 +10,8 @@ from aiokafka.errors import KafkaError
 from coatcheck.client.tiers import change_tier
 from coatcheck.detect.findings import Tier
 from coatcheck.errors import CoatcheckError, Refusal
+from coatcheck.memory.store import IndexedStore
 from coatcheck.settings import KafkaSettings
-from coatcheck.store.store import Store
 from coatcheck.store.tenants.records import Tenant, UnknownTenant
 from coatcheck.web.guards import form_of
 from coatcheck.web.pages import tenant_of
@@ -26,7 +26,7 @@ CONFIRMATION_SECONDS = 15.0
 
 
 class TierChanges:
-    def __init__(self, store: Store, previews: Previews, kafka: KafkaSettings) -> None:
+    def __init__(self, store: IndexedStore, previews: Previews, kafka: KafkaSettings) -> None:
         self._store = store
         self._previews = previews
         self._kafka = kafka

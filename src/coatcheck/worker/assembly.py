@@ -18,6 +18,7 @@ from coatcheck.errors import CoatcheckError
 from coatcheck.memory.fan_out import FanOut
 from coatcheck.memory.replies import index_or_search
 from coatcheck.memory.requests import OPERATIONS, MemoryApi
+from coatcheck.memory.store import IndexedStore
 from coatcheck.providers.provider import Provider
 from coatcheck.settings import Settings
 from coatcheck.stages.masker import Masker
@@ -25,7 +26,6 @@ from coatcheck.stages.refusing import Refuser
 from coatcheck.stages.requests import OwnApi
 from coatcheck.stages.resolve import resolve_all
 from coatcheck.store.redis.retry import RedisRetry
-from coatcheck.store.store import Store
 from coatcheck.worker.redis_watch import RedisWatch
 from coatcheck.worker.relay import relay_pending
 
@@ -37,7 +37,7 @@ async def run_worker(names: Collection[str], settings: Settings) -> None:
     async with AsyncExitStack() as stack:
         # A worker that only calls providers gets neither the master key nor Redis.
         if with_redis := set(names) - {"provider"}:
-            store = await stack.enter_async_context(Store.open(settings, for_requests=True))
+            store = await stack.enter_async_context(IndexedStore.open(settings, for_requests=True))
             watch = RedisWatch(store, with_redis)
             stack.push_async_callback(watch.stop)
             background += watch.keep_probing, watch.keep_comparing
@@ -65,7 +65,7 @@ async def run_worker(names: Collection[str], settings: Settings) -> None:
         await serve(apps, settings, background, watch)
 
 
-def mask_with_own_apis(settings: Settings, store: Store) -> StageApp:
+def mask_with_own_apis(settings: Settings, store: IndexedStore) -> StageApp:
     scan("Loads the detector before Ilka Brandvold's request, from +44 20 7946 0000, has to wait for it.")
     retry = RedisRetry("mask", settings.redis.patience)
     masker = Masker(store, retry, enforces_quotas=True)
@@ -74,7 +74,7 @@ def mask_with_own_apis(settings: Settings, store: Store) -> StageApp:
     return mask_app(settings, store, masker, own_apis)
 
 
-def unmask_with_memory(settings: Settings, store: Store) -> StageApp:
+def unmask_with_memory(settings: Settings, store: IndexedStore) -> StageApp:
     # A reply is paid for, so it waits for Redis however long that takes. Only storing vectors needs room.
     retry = RedisRetry("unmask", math.inf, when_full=settings.redis.patience)
     return unmask_app(store, retry, follow_up=partial(index_or_search, store, retry))

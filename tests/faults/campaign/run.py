@@ -19,8 +19,8 @@ from coatcheck.kafka.consuming.reader import history, reading
 from coatcheck.kafka.producing.outbox import Outbox
 from coatcheck.local.ports import free_port, is_free
 from coatcheck.local.process import Child
+from coatcheck.memory.store import IndexedStore
 from coatcheck.shield.policy.changes import Change
-from coatcheck.store.store import Store
 from tests.faults.campaign.faults import FAULTS, STAGES
 from tests.faults.campaign.load import Load
 from tests.faults.campaign.provider import PLANTED
@@ -174,7 +174,7 @@ async def campaign(directory, site, *, requests, rate, seed, faults=None, settin
         environ = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
         provider = Child("The provider", command, site.directory.logs / "provider.log", environ=environ)
         running.callback(provider.kill)
-        store = await running.enter_async_context(Store.open(site.settings))
+        store = await running.enter_async_context(IndexedStore.open(site.settings))
         outbox = await running.enter_async_context(Outbox.open(site.settings.kafka))
         load = Load(seed, [f"tenant-{number}" for number in range(16)], outbox)
         for tenant in load.tenants:

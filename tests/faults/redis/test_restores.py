@@ -78,7 +78,7 @@ async def test_deletions_and_erasures_are_applied_again_before_the_first_request
 
     assert (await client.request("handles.resolve", {"handles": [handle]})).body["values"] == {handle: None}
     assert (await memory.search())[0] == {"kept"}
-    assert (await store.knowledge.sizes(tenant))["people"] == 0
+    assert (await store.mask_lists.sizes(tenant))["people"] == 0
     assert (await wire.ask(gone, model.chat("hello")))["error"]["code"] == "unknown_tenant"
     assert await store.redis.keys(key(gone, "*")) == []
     events = [json.loads(line)["event"] for line in cli("audit", tenant, "--json").stdout.splitlines()]
@@ -111,7 +111,7 @@ async def test_a_person_who_is_loaded_again_after_an_erasure_stays(store, tenant
     await store.editor.apply(tenant, person, actor="test")
     await store.redis.delete("coatcheck:erasures-applied")
     await store.guard.compare()
-    assert (await store.knowledge.sizes(tenant))["people"] == 1
+    assert (await store.mask_lists.sizes(tenant))["people"] == 1
 
 
 async def test_a_tenant_that_the_backup_lacks_is_named_and_begins_anew_held_back(stack, wire, cli, model, backup):

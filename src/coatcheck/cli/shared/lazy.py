@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, ParamSpec
 
 if TYPE_CHECKING:
+    from coatcheck.memory.store import IndexedStore
     from coatcheck.settings import Settings
-    from coatcheck.store.store import Store
 
 P = ParamSpec("P")
 
@@ -29,8 +29,8 @@ def load_settings() -> "Settings":
 
 
 @asynccontextmanager
-async def open_store() -> AsyncIterator["Store"]:
-    from coatcheck.store.store import Store
+async def open_store() -> AsyncIterator["IndexedStore"]:
+    from coatcheck.memory.store import IndexedStore
 
-    async with Store.open(load_settings()) as store:
+    async with IndexedStore.open(load_settings()) as store:
         yield store

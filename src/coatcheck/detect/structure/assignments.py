@@ -2,6 +2,7 @@
 
 import re
 
+from coatcheck.detect.findings import Span
 from coatcheck.detect.rules import any_of
 from coatcheck.detect.secrets.labels import (
     LABEL_SUFFIX,
@@ -12,8 +13,6 @@ from coatcheck.detect.secrets.labels import (
     may_be_secret,
 )
 from coatcheck.detect.text.normalizing import BLANK
-
-Span = tuple[int, int]
 
 VALUE = re.compile(
     r"""(?P<quote>"{3}|'{3}|["'`])(?P<quoted>(?:\\.|''(?=\w)|(?!(?P=quote)).){1,4096}+)(?P=quote)(?!\w)"""

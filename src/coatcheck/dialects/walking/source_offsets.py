@@ -8,8 +8,8 @@ import json
 from bisect import bisect_right
 from contextlib import suppress
 
+from coatcheck.detect.findings import Span
 from coatcheck.dialects.walking.embedded import ESCAPE, LOOKS_LIKE_JSON, SCALAR, without_half_characters
-from coatcheck.messages.memory import Span
 from coatcheck.shield.mask.draft import Masked
 from coatcheck.shield.offsets import Offsets, Swap, reversed_swaps
 

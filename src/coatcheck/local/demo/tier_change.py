@@ -13,12 +13,12 @@ from coatcheck.detect.findings import Tier
 from coatcheck.errors import Refusal
 from coatcheck.kafka.consuming.reader import reading
 from coatcheck.local.demo.tickets import new_masked_requests
+from coatcheck.memory.storage.rebuilds import Status
+from coatcheck.memory.store import IndexedStore
 from coatcheck.messages.topics import MASKED_REQUESTS
 from coatcheck.messages.transit import Ticket
 from coatcheck.settings import Settings
 from coatcheck.shield.policy.policy import Policy
-from coatcheck.store.rebuilds import Status
-from coatcheck.store.store import Store
 
 TENANT = "acme"
 FIRST_TIER, SECOND_TIER = Tier.IDENTITIES, Tier.IDENTITIES_AND_VALUES
@@ -52,7 +52,7 @@ async def tier_change(settings: Settings, embedding_model: str | None) -> AsyncI
     """Yields each step as it happens. Raises a `Refusal` if the provider gives no embeddings."""
     policy = Policy(tier=FIRST_TIER, embedding_model=embedding_model or Policy().embedding_model)
     async with (
-        Store.open(settings) as store,
+        IndexedStore.open(settings) as store,
         Client(TENANT, settings=settings) as client,
         reading(settings.kafka, MASKED_REQUESTS) as consumer,
     ):
@@ -89,7 +89,7 @@ async def _search(client: Client, consumer: AIOKafkaConsumer) -> Searched:
     return Searched((await new_masked_requests(consumer))[-1].body["input"][0], answer["results"])
 
 
-async def _embedded(consumer: AIOKafkaConsumer, store: Store) -> dict[str, str]:
+async def _embedded(consumer: AIOKafkaConsumer, store: IndexedStore) -> dict[str, str]:
     return {
         entry["document"]: text
         for request in await new_masked_requests(consumer)

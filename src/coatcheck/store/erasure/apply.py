@@ -1,13 +1,12 @@
-"""Applying deletions and erasures to Redis. Each may be applied any number of times, also when Redis is full."""
+"""Applying erasures of values and tenants. Each may be applied any number of times, also when Redis is full."""
 
 from collections.abc import Sequence
 
 from redis.asyncio import Redis
 
 from coatcheck.messages import topics
-from coatcheck.messages.erasures import DocumentDeleted, Erasure, TenantErased, ValuesErased
+from coatcheck.messages.erasures import Erasure, TenantErased, ValuesErased
 from coatcheck.shield.handles import ERASED
-from coatcheck.store.documents import delete_again
 from coatcheck.store.redis.names import ALL_TENANTS, PENDING, REBUILDING, key, prefix
 from coatcheck.store.redis.scripts import Script
 
@@ -25,7 +24,6 @@ async def apply_erasures(redis: Redis, erasures: Sequence[Erasure]) -> None:
                 await _ERASE_VALUES.run(redis, prefix(name), erasure.model_dump_json(), event, ERASED)
             elif await _ERASE_TENANT.run(redis, prefix(name), name, erasure.birth, event):
                 await remove_leftovers(redis, name)
-    await delete_again(redis, [erasure for erasure in erasures if isinstance(erasure, DocumentDeleted)])
 
 
 async def remove_leftovers(redis: Redis, name: str) -> bool:

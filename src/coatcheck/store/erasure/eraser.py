@@ -1,6 +1,6 @@
 """Finding where a tenant has a person or value, and erasing that, or the whole tenant."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,12 +12,10 @@ from coatcheck.detect.tenant.directory import Person
 from coatcheck.errors import CoatcheckError
 from coatcheck.messages.audit import AuditEvent, audit_event
 from coatcheck.messages.erasures import Erasure, TenantErased, ValuesErased
-from coatcheck.messages.memory import Put
 from coatcheck.shield.erasure import Target, fingerprints_of, owners_of
 from coatcheck.shield.handles import ERASED, OWNER_BYTES, category_of
 from coatcheck.shield.keys import CannotOpen
 from coatcheck.shield.policy.changes import Change, PersonEntry
-from coatcheck.store.documents import open_document
 from coatcheck.store.erasure.apply import apply_erasures, remove_leftovers
 from coatcheck.store.journal import Journal
 from coatcheck.store.redis.errors import CommandFailed
@@ -47,13 +45,20 @@ class Traces:
 
 class Eraser:
     def __init__(
-        self, redis: Redis, tenants: Tenants, shields: Shields, journal: Journal, guard: RollbackGuard
+        self,
+        redis: Redis,
+        tenants: Tenants,
+        shields: Shields,
+        journal: Journal,
+        guard: RollbackGuard,
+        find_documents: Callable[[Tenant, Callable[[str], bool]], Awaitable[list[str]]],
     ) -> None:
         self._redis = redis
         self._tenants = tenants
         self._shields = shields
         self._journal = journal
         self._guard = guard
+        self._find_documents = find_documents
 
     async def find_person(self, name: str, reference: str) -> Traces:
         """`reference` is a directory person's id, or a name, username or address that only they have."""
@@ -139,9 +144,7 @@ class Eraser:
             if target.is_value(Category.FIELD, identifier := tenant.seal.open(sealed, IDENTIFIERS).decode()):
                 traces.identifiers.append(slot)
                 traces.fingerprints |= fingerprints_of(tenant.mint, identifier)
-        async for slot, sealed in self._entries(tenant, "documents"):
-            if isinstance(body := open_document(tenant, slot.decode(), sealed), Put) and target.is_in(body.written):
-                traces.documents.append(body.document)
+        traces.documents = await self._find_documents(tenant, target.is_in)
         traces.hidden_terms = sum(map(target.is_in, tenant.policy.hidden_terms))
         return traces
 

@@ -7,12 +7,13 @@ no values: its tenant is held back until an operator has made the change again.
 import asyncio
 import logging
 import secrets
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from redis.asyncio import Redis
 
 from coatcheck.messages import topics
+from coatcheck.messages.erasures import DocumentDeleted
 from coatcheck.store.erasure.apply import apply_erasures
 from coatcheck.store.journal import Journal, Witness
 from coatcheck.store.pending import Pending
@@ -32,6 +33,8 @@ _NO_WITNESS = Witness(0, exists=False)
 _NOTE_APPLIED = Script(__file__, "note_applied", APPLIED=_APPLIED)
 _HOLD_BACK_IF_OLDER = Script(__file__, "hold_back_if_older")
 
+DeleteAgain = Callable[[Redis, Sequence[DocumentDeleted]], Awaitable[None]]
+
 
 class Comparison(NamedTuple):
     held: list[str]
@@ -42,11 +45,12 @@ class Comparison(NamedTuple):
 
 
 class RollbackGuard:
-    def __init__(self, primary: Primary, redis: Redis, journal: Journal) -> None:
+    def __init__(self, primary: Primary, redis: Redis, journal: Journal, delete_again: DeleteAgain) -> None:
         """`redis` is a client whose connections do not wait for `admit`."""
         self._primary = primary
         self._redis = redis
         self._journal = journal
+        self._delete_again = delete_again
         self._pending = Pending(redis)
         self._comparing = asyncio.Lock()
         self._admitting = asyncio.Lock()
@@ -121,6 +125,7 @@ class RollbackGuard:
         async for erasures in self._journal.erasures_since(applied):
             try:
                 await apply_erasures(self._redis, erasures)
+                await self._delete_again(self._redis, [each for each in erasures if isinstance(each, DocumentDeleted)])
             except CommandFailed as error:  # one tenant's damaged key must not keep all others from being served
                 log.error("an erasure cannot be applied", extra={"cause": error.message})
                 is_complete = False

@@ -13,7 +13,7 @@ from coatcheck.detect.findings import Category, Tier
 from coatcheck.errors import Refusal
 from coatcheck.messages import topics
 from coatcheck.messages.audit import audit_event
-from coatcheck.messages.memory import vector_event
+from coatcheck.messages.vectors import vector_event
 from coatcheck.shield.handles import OWNER_BYTES, person_identity
 from coatcheck.shield.keys import CannotOpen
 from coatcheck.shield.policy.changes import MAX_PEOPLE, Change, PersonEntry, altered_by, counted, differences

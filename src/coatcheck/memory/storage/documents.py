@@ -11,8 +11,8 @@ import orjson
 from redis.asyncio import Redis
 
 from coatcheck.errors import Refusal
+from coatcheck.memory.messages import Delete, Put
 from coatcheck.messages.erasures import DocumentDeleted, Place
-from coatcheck.messages.memory import Delete, Put
 from coatcheck.shield.keys import CannotOpen
 from coatcheck.store.redis.names import key, prefix
 from coatcheck.store.redis.scripts import Script
@@ -68,6 +68,10 @@ class Documents:
         of_deletes = iter(await _DELETE.run_each(self._redis, deletes))
         return [next(of_puts if isinstance(write.body, Put) else of_deletes) for write in writes]
 
+    async def delete_again(self, deletions: Sequence[DocumentDeleted]) -> None:
+        calls = [(prefix(each.tenant), each.birth, "", each.slot, *map(int, each.place), 1) for each in deletions]
+        await _DELETE.run_each(self._redis, calls)
+
     async def read(self, tenant: Tenant, slots: Sequence[str]) -> list[Stored]:
         """Those of the documents that exist."""
         pipeline = self._redis.pipeline()
@@ -87,12 +91,6 @@ class Documents:
             cursor = page[0]
             if page[1]:
                 yield [slot.decode() for slot in page[1]]
-
-
-async def delete_again(redis: Redis, deletions: Sequence[DocumentDeleted]) -> None:
-    """Repeats deletions that an older copy of Redis may lack. A document that was put again later stays."""
-    calls = [(prefix(each.tenant), each.birth, "", each.slot, *map(int, each.place), 1) for each in deletions]
-    await _DELETE.run_each(redis, calls)
 
 
 def document_slot(tenant: Tenant, document: str) -> str:

@@ -14,10 +14,10 @@ from redis.asyncio import Redis
 from redis.asyncio.client import Pipeline
 
 from coatcheck.batching import batched
+from coatcheck.memory.storage.documents import PAGE
 from coatcheck.messages import topics
 from coatcheck.messages.audit import audit_event
-from coatcheck.messages.memory import vector_event
-from coatcheck.store.documents import PAGE
+from coatcheck.messages.vectors import vector_event
 from coatcheck.store.pending import audit, publish
 from coatcheck.store.redis.client import sorted_members, transact
 from coatcheck.store.redis.names import ALL_TENANTS, REBUILDING, key, prefix

@@ -15,9 +15,9 @@ from redis.asyncio import Redis
 
 from coatcheck.batching import batched
 from coatcheck.errors import Refusal
-from coatcheck.messages.memory import IndexEntry, IndexTask, Put
-from coatcheck.store.documents import open_document
-from coatcheck.store.rebuilds import LISTED
+from coatcheck.memory.messages import IndexEntry, IndexTask, Put
+from coatcheck.memory.storage.documents import open_document
+from coatcheck.memory.storage.rebuilds import LISTED
 from coatcheck.store.redis.errors import StoreError
 from coatcheck.store.redis.names import REBUILDING, key, prefix
 from coatcheck.store.redis.primary import Primary, ServerIdentity
@@ -44,7 +44,7 @@ class Indexed(NamedTuple):
 
 class Insert(NamedTuple):
     tenant: str
-    errand: IndexTask
+    task: IndexTask
     entry: IndexEntry
     vectors: Sequence[bytes] = ()
     """None are needed if the index has this masked text already."""

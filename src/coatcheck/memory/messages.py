@@ -1,4 +1,4 @@
-"""The memory index's messages: what services ask, the jobs of a rebuild, and the vectors that come out."""
+"""The memory index's messages: what services ask, the jobs of a rebuild, and what a ticket carries."""
 
 import base64
 import math
@@ -10,7 +10,9 @@ from typing import Annotated, Any, Literal, Self
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from coatcheck.detect.findings import Span
 from coatcheck.errors import Refusal
+from coatcheck.messages.vectors import vector_event
 from coatcheck.shield.policy.policy import TenantName
 
 MAX_DOCUMENT_BYTES = 512 * 1024
@@ -22,7 +24,6 @@ _LAST_GAP = re.compile(r".*\s", re.DOTALL)
 _GAP = re.compile(r"\s")
 
 DocumentId = Annotated[str, StringConstraints(min_length=1, max_length=500)]
-Span = tuple[int, int]
 
 
 class _Body(BaseModel):
@@ -105,29 +106,6 @@ class ReembedJob(BaseModel):
     tenant: TenantName
     generation: int
     documents: list[Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]] = Field(min_length=1, max_length=1000)
-
-
-class VectorChunk(BaseModel):
-    start: int
-    end: int
-    vector: str = Field(description="Little-endian 32-bit floats, in base64.")
-
-
-class VectorEvent(BaseModel):
-    """A message on `ai.vectors`. For each document, the highest revision and then the highest epoch counts."""
-
-    format: Literal[1] = 1
-    type: Literal["put", "delete", "generation", "complete", "erase"]
-    tenant: str
-    generation: int
-    document: str | None = None
-    revision: int | None = None
-    epoch: int | None = None
-    chunks: list[VectorChunk] | None = None
-
-
-def vector_event(type: str, tenant: str, generation: int, **fields: Any) -> bytes:
-    return orjson.dumps({"format": 1, "type": type, "tenant": tenant, "generation": generation, **fields})
 
 
 def put_event(tenant: str, task: IndexTask, entry: IndexEntry, vectors: Sequence[bytes]) -> bytes:

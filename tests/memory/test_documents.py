@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
+from coatcheck.memory.messages import Delete, Put
+from coatcheck.memory.storage.documents import OUT_OF_DATE, Write, document_slot
+from coatcheck.memory.storage.rebuilds import LISTED
 from coatcheck.messages.erasures import Place
-from coatcheck.messages.memory import Delete, Put
 from coatcheck.shield.policy.changes import Change
-from coatcheck.store.documents import OUT_OF_DATE, Write, document_slot
-from coatcheck.store.rebuilds import LISTED
 
 HOUR = 3_600_000
 

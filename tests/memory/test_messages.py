@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coatcheck.errors import Refusal
-from coatcheck.messages.memory import PASSAGE_LENGTH, passage_spans, vectors_in
+from coatcheck.memory.messages import PASSAGE_LENGTH, passage_spans, vectors_in
 
 PIECES = ["word ", "⟦Person#a91f3c07be42⟧", "⟦Person#a91f3c07be42⟧" * 60, "字" * 700, " " * 1100, "\n"]
 
