@@ -9,7 +9,7 @@ from coatcheck.cli.shared.inputs import Actor, Reason, read_file_as
 from coatcheck.cli.shared.lazy import asynchronous, load_settings, open_store
 from coatcheck.cli.shared.terminal import print_table
 from coatcheck.cli.tenant import say_held_back, warn_if_held_back
-from coatcheck.detect.findings import Tier
+from coatcheck.detect.categories import Tier
 from coatcheck.errors import CoatcheckError, Refusal
 
 

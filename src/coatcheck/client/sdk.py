@@ -80,7 +80,7 @@ class _Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
 
     async def _exchange(self, request: httpx2.Request, id: str) -> httpx2.Response:
         try:
-            call = sdk_wire.Call.of(request)
+            call = sdk_wire.SdkCall.of(request)
             client = await self._client.connected()
         except Refusal as refusal:
             return sdk_wire.failed(refusal.status, Failure(**failure(refusal)))

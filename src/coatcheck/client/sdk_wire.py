@@ -1,4 +1,4 @@
-"""An SDK's HTTP calls as coatcheck's requests, and its responses as the HTTP that the SDK expects."""
+"""Translates an SDK's HTTP call into a coatcheck request, and the response back into the HTTP that the SDK expects."""
 
 import re
 from collections.abc import AsyncGenerator
@@ -22,14 +22,14 @@ _ANTHROPIC_TYPES = {
 }
 
 
-class Call(NamedTuple):
+class SdkCall(NamedTuple):
     api: str
     body: dict[str, Any]
     headers: dict[str, str]
 
     @classmethod
-    def of(cls, request: httpx2.Request) -> "Call":
-        """Of the URL only the path's end counts, and no key is passed on."""
+    def of(cls, request: httpx2.Request) -> "SdkCall":
+        """The end of the URL's path picks the API. The host is ignored, and the SDK's API key is not passed on."""
         path = request.url.path.rstrip("/")
         api = next((api for api, each in DIALECTS.items() if path.endswith(each.sdk_prefix + each.path)), None)
         if request.method != "POST" or api is None or not isinstance(request.stream, httpx2.ByteStream):
@@ -44,27 +44,25 @@ class Call(NamedTuple):
 
 def reply(response: Response) -> httpx2.Response:
     if response.error:
-        return failed(response.status, response.error, {"x-request-id": response.id, "request-id": response.id})
+        return failed(response.status, response.error, headers(response.id, "application/json"))
     # The SDKs keep fields that they do not know, so these become attributes of the result.
-    extras = {"anonymization": _plain(response.anonymization), "unresolved": response.unresolved}
+    extras = {"anonymization": _as_dict(response.anonymization), "unresolved": response.unresolved}
     content = orjson.dumps((response.body or {}) | extras)
     return httpx2.Response(response.status, headers=headers(response.id, "application/json"), content=content)
 
 
-def failed(status: int, error: Failure, ids: dict[str, str] | None = None) -> httpx2.Response:
-    # The provider worker has done the retrying. Only a request that never got that far is worth sending again.
+def failed(status: int, error: Failure, more_headers: dict[str, str] | None = None) -> httpx2.Response:
+    # The provider stage has already retried. The SDK should retry only if Redis was down, before any provider call.
     retry = {"x-should-retry": str(error.code == "store_unavailable").lower()}
-    return httpx2.Response(status, headers=retry | (ids or {}), json=error_body(status, error))
+    return httpx2.Response(status, headers=retry | (more_headers or {}), json=_error_body(status, error))
 
 
-def error_body(status: int, error: Failure) -> dict[str, Any]:
-    """One body that both SDKs read, in a response or in a stream."""
+def _error_body(status: int, error: Failure) -> dict[str, Any]:
+    """An error in a form that both the OpenAI and the Anthropic SDK understand, as a response or a stream event."""
     kind = _ANTHROPIC_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
-    own = {name: value for name, value in (error.detail or {}).items() if value is not None}
-    return {
-        "type": "error",
-        "error": {"type": kind, "code": error.code, "param": None, **own, "message": error.message},
-    }
+    from_provider = {name: value for name, value in (error.detail or {}).items() if value is not None}
+    fields = {"type": kind, "code": error.code, "param": None, **from_provider, "message": error.message}
+    return {"type": "error", "error": fields}
 
 
 def headers(id: str, content_type: str) -> dict[str, str]:
@@ -72,33 +70,33 @@ def headers(id: str, content_type: str) -> dict[str, str]:
 
 
 async def server_sent(api: str, stream: Stream) -> AsyncGenerator[bytes, None]:
-    """A failure before the first event is raised. After it, it is an event of its own."""
+    """The stream as server-sent events. A failure is raised before the first event, and is an error event after it."""
     dialect = DIALECTS[api]
     started, has_choices, reported = False, False, 0
     try:
         async with aclosing(stream.__aiter__()) as events:
             async for event in events:
-                # Where each SDK builds its final result from. Azure's first chunk has no choices, and is passed over.
+                # The SDK builds its final result from this object. In a chat, it is the first chunk that has choices.
                 result = event.get(dialect.stream_result) if dialect.stream_result else None if has_choices else event
                 if isinstance(result, dict):
-                    result["anonymization"] = _plain(stream.anonymization)
+                    result["anonymization"] = _as_dict(stream.anonymization)
                 if len(stream.unresolved) > reported:
                     event["unresolved"], reported = stream.unresolved[reported:], len(stream.unresolved)
                 started, has_choices = True, has_choices or bool(event.get("choices"))
-                yield _framed(event)
+                yield _as_sse(event)
     except StreamFailed as error:
         if not started or not error.response.error:
             raise
-        yield _framed(error_body(error.response.status, error.response.error))
+        yield _as_sse(_error_body(error.response.status, error.response.error))
     else:
         yield dialect.stream_end
 
 
-def _plain(anonymization: Anonymization | None) -> dict[str, Any] | None:
+def _as_dict(anonymization: Anonymization | None) -> dict[str, Any] | None:
     return anonymization.model_dump(exclude_none=True) if anonymization else None
 
 
-def _framed(event: dict[str, Any]) -> bytes:
+def _as_sse(event: dict[str, Any]) -> bytes:
     name = event.get("type")
     head = f"event: {name}\n" if isinstance(name, str) and name.isprintable() else ""
     return b"%sdata: %s\n\n" % (head.encode(), orjson.dumps(event))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime
 
-from coatcheck.detect.findings import Tier
+from coatcheck.detect.categories import Tier
 from coatcheck.imports.formats.documents import DOCUMENT_FORMATS, parse
 from coatcheck.imports.formats.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy
 from coatcheck.imports.results import NoHeader, Remarks, Unreadable, heading_key

@@ -1,4 +1,4 @@
-"""One HTTP exchange with a provider."""
+"""Makes one HTTP call to a provider, with the right URL, key and headers. Retries are left to `Provider`."""
 
 import re
 import time
@@ -38,12 +38,12 @@ class Endpoint:
         self._in_flight = metrics.PROVIDER_IN_FLIGHT.labels(name)
         self._seconds = metrics.PROVIDER_SECONDS.labels(name)
         metrics.series(metrics.PROVIDER_CALLS, name, each=_OUTCOMES)
-        self._whole_call = aiohttp.ClientTimeout(total=settings.timeout, sock_connect=_CONNECT_SECONDS)
-        self._each_read = aiohttp.ClientTimeout(sock_read=settings.timeout, sock_connect=_CONNECT_SECONDS)
+        self._call_timeout = aiohttp.ClientTimeout(total=settings.timeout, sock_connect=_CONNECT_SECONDS)
+        self._stream_timeout = aiohttp.ClientTimeout(sock_read=settings.timeout, sock_connect=_CONNECT_SECONDS)
 
     @asynccontextmanager
     async def post(self, request: MaskedRequest, body: dict[str, Any]) -> AsyncIterator[aiohttp.ClientResponse]:
-        """A successful response. Whatever goes wrong, also while it is read, is a `ProviderFailure`."""
+        """Yields a 2xx response. Any failure, even while the caller reads it, is raised as a `ProviderFailure`."""
         url, outcome, started = self._url_of(request), "unreachable", time.monotonic()
         key = self._tenant_keys.get(request.tenant) or self._key
         self._in_flight.inc()
@@ -52,7 +52,7 @@ class Endpoint:
                 url,
                 data=orjson.dumps(body),
                 headers=self._headers(request, key),
-                timeout=self._each_read if body.get("stream") else self._whole_call,
+                timeout=self._stream_timeout if body.get("stream") else self._call_timeout,
                 proxy=str(self._settings.proxy) if self._settings.proxy else None,
                 allow_redirects=False,
             ) as response:
@@ -66,9 +66,8 @@ class Endpoint:
             raise failure.without(key) from None
         except TimeoutError:
             outcome = "timeout"
-            raise ProviderFailure(
-                "provider_timeout", "the provider did not answer in time", status=504, retryable=True
-            ) from None
+            message = "the provider did not answer in time"
+            raise ProviderFailure("provider_timeout", message, status=504, retryable=True) from None
         except aiohttp.ClientError as error:
             message = f"the connection to the provider failed: {type(error).__name__}"
             raise ProviderFailure("provider_unreachable", message, status=502, retryable=True) from None
@@ -113,9 +112,8 @@ async def read_all(response: aiohttp.ClientResponse) -> bytes:
     while piece := await response.content.readany():
         content += piece
         if len(content) > MAX_REPLY_BYTES:
-            raise ProviderFailure(
-                "reply_too_large", f"the provider's reply is larger than {MAX_REPLY_BYTES:,} bytes", status=502
-            )
+            message = f"the provider's reply is larger than {MAX_REPLY_BYTES:,} bytes"
+            raise ProviderFailure("reply_too_large", message, status=502)
     return bytes(content)
 
 

@@ -1,4 +1,4 @@
-"""Calling one configured provider: within its limits, and again when that may help."""
+"""Calls one configured provider within its limits, retries where that may help, and counts the tokens used."""
 
 import asyncio
 import time
@@ -22,9 +22,9 @@ from coatcheck.settings import ProviderSettings
 T = TypeVar("T")
 Body = dict[str, Any]
 Begin = Callable[[], AbstractContextManager[None]]
-"""Entered for as long as giving the request up would waste a paid call. Raises if it is no longer wanted."""
+"""Entered around a call, which tells the worker not to abandon the request. Raises if it was already abandoned."""
 
-_USAGE = {
+_TOKEN_DIRECTIONS = {
     "prompt_tokens": "input",
     "input_tokens": "input",
     "cache_creation_input_tokens": "input",
@@ -32,7 +32,7 @@ _USAGE = {
     "completion_tokens": "output",
     "output_tokens": "output",
 }
-_MOST_TENANT_LABELS = 1000
+_MAX_TENANT_LABELS = 1000
 
 
 class Provider:
@@ -49,7 +49,7 @@ class Provider:
             async with self._endpoint.post(request, body) as response:
                 reply = parse_reply(await read_all(response))
                 check_reported(reply)
-            self._count(request.tenant, reply.get("usage"))
+            self._count_tokens(request.tenant, reply.get("usage"))
             return reply
 
         may_split = DIALECTS[request.api].splits_input
@@ -57,7 +57,7 @@ class Provider:
         replies = []
         with ExitStack() as paid_for:
             for body in bodies:
-                replies.append(await self._persist(request, partial(attempt, body), begin, paid_for))
+                replies.append(await self._with_retries(request, partial(attempt, body), begin, paid_for))
         return replies[0] if len(replies) == 1 else embeddings.joined(bodies, replies)
 
     async def stream(self, request: MaskedRequest, relay: Relay, begin: Begin) -> None:
@@ -71,13 +71,13 @@ class Provider:
                 async with self._endpoint.post(request, body) as response:
                     await relay.follow(response)
             finally:
-                self._count(request.tenant, relay.take_usage())
+                self._count_tokens(request.tenant, relay.take_usage())
 
-        # Once the caller has seen an event, a second attempt could only be spliced to the first.
+        # No retry once the caller has seen an event: it would get the halves of two different answers.
         with ExitStack() as paid_for:
-            await self._persist(request, attempt, begin, paid_for, may_repeat=lambda: not relay.sent)
+            await self._with_retries(request, attempt, begin, paid_for, may_repeat=lambda: not relay.sent)
 
-    async def _persist(
+    async def _with_retries(
         self,
         request: MaskedRequest,
         attempt: Callable[[], Awaitable[T]],
@@ -95,7 +95,7 @@ class Provider:
                     with ExitStack() as calling:
                         calling.enter_context(begin())
                         result = await attempt()
-                        # The other parts of a request in several must follow the one that is paid for.
+                        # `begin` stays entered: once one part of a split request is paid for, the rest must follow.
                         paid_for.push(calling.pop_all())
                         return result
             except TimeoutError:
@@ -110,12 +110,12 @@ class Provider:
             await asyncio.sleep(delay)
             retries += 1
 
-    def _count(self, tenant: str, usage: Any) -> None:
+    def _count_tokens(self, tenant: str, usage: Any) -> None:
         if not isinstance(usage, dict):
             return
-        if len(self._tenant_labels) < _MOST_TENANT_LABELS:
+        if len(self._tenant_labels) < _MAX_TENANT_LABELS:
             self._tenant_labels.add(tenant)
         label = tenant if tenant in self._tenant_labels else "(other)"
         for name, count in usage.items():
-            if name in _USAGE and isinstance(count, int) and count > 0:
-                metrics.TOKENS.labels(self._name, label, _USAGE[name]).inc(count)
+            if name in _TOKEN_DIRECTIONS and isinstance(count, int) and count > 0:
+                metrics.TOKENS.labels(self._name, label, _TOKEN_DIRECTIONS[name]).inc(count)

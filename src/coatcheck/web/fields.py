@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from coatcheck.detect.findings import Tier
+from coatcheck.detect.categories import Tier
 from coatcheck.shield.policy.data_map import DataMap
 from coatcheck.shield.policy.policy import Policy
 from coatcheck.web.wording import CLASSES

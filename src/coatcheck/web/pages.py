@@ -4,7 +4,7 @@ from typing import Any
 
 from aiohttp import web
 
-from coatcheck.detect.findings import Tier
+from coatcheck.detect.categories import Tier
 from coatcheck.errors import Refusal
 from coatcheck.memory.store import IndexedStore
 from coatcheck.shield.policy.policy import TENANT_NAME

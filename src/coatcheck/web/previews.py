@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from markupsafe import Markup
 
-from coatcheck.detect.findings import Tier
+from coatcheck.detect.categories import Tier
 from coatcheck.detect.text.handle_form import HANDLE, WITHHELD
 from coatcheck.dialects.preview import preview
 from coatcheck.errors import Refusal

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiokafka.errors import KafkaError
 
 from coatcheck.client.tiers import change_tier
-from coatcheck.detect.findings import Tier
+from coatcheck.detect.categories import Tier
 from coatcheck.errors import CoatcheckError, Refusal
 from coatcheck.memory.store import IndexedStore
 from coatcheck.settings import KafkaSettings

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from coatcheck.detect.categories import Category, Source
-from coatcheck.detect.findings import Tier
+from coatcheck.detect.categories import Category, Source, Tier
 from coatcheck.messages.audit import AuditEvent
 from coatcheck.phrasing import count_of, spoken, written_out
 from coatcheck.shield.policy.data_map import FieldClass

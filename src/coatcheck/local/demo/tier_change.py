@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaConsumer
 
 from coatcheck.client.client import Client
 from coatcheck.client.tiers import change_tier
-from coatcheck.detect.findings import Tier
+from coatcheck.detect.categories import Tier
 from coatcheck.errors import Refusal
 from coatcheck.kafka.consuming.reader import reading
 from coatcheck.local.demo.tickets import new_masked_requests
