@@ -27,7 +27,16 @@ async def assert_nothing_shows(wire, workers, tenant):
 @pytest.mark.parametrize("tier", ["off", "identities_and_values"])
 async def test_ids(stack, wire, workers, store, cli, tenant, model, tier):
     await store.editor.apply(tenant, KNOWN, actor="test", tier=tier)
-    for id in ("project-merlin", "ProjectMerlin7", "goshawk", "jquiberg-17", "jan.quiberg", "order-17"):
+    for id in (
+        "project-merlin",
+        "ProjectMerlin7",
+        "goshawk",
+        "jquiberg-17",
+        "jan.quiberg",
+        "projectmerlin",
+        "ticketjquiberg",
+        "order-17",
+    ):
         assert said(await wire.ask(tenant, model.chat("hello"), id=f"{id}-{tenant[2:]}")) == "hello"
         assert (await wire.ask(tenant, model.chat("hello"), id=id, colour="red"))["error"]["code"] == "unknown_field"
         del wire.responses[id]

@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from coatcheck.client.tiers import change_tier
 from coatcheck.errors import Refusal
+from coatcheck.operations.dead_letters import Selection
+from coatcheck.operations.replay import replay_letters
 from coatcheck.shield.policy.changes import Change
 from tests.support.pipeline import said, unique, until
 
@@ -79,3 +82,24 @@ async def test_a_replay_keeps_the_headers(wire, store, cli, model):
     assert cli("dead-letters", "replay", id).stdout == "Replayed 1.\n"
     assert said((await wire.await_responses([id]))[0]) == "hello"
     assert wire.headers[id] == {"traceparent": trace}
+
+
+async def replay(stack, store, tenant):
+    letters = replay_letters(stack.settings.kafka, store, Selection(tenant=tenant), again=False, dry_run=False)
+    return Counter([outcome async for outcome in letters])
+
+
+async def test_two_replays_at_once_send_each_letter_once(stack, wire, store, model):
+    name = unique("t")
+    await wire.await_responses([await wire.publish(name, model.chat("hello")) for _ in range(300)])
+    await store.tenants.create(name, actor="test")
+    first, second = await asyncio.gather(replay(stack, store, name), replay(stack, store, name))
+    assert first[None] + second[None] == 300
+
+
+async def test_an_erased_tenants_letters_do_not_reach_the_next_of_its_name(stack, wire, store, tenant, model):
+    await wire.ask(tenant, model.chat("hello"), provider="absent")
+    await store.eraser.erase_tenant(tenant, actor="test", reason=None)
+    await asyncio.sleep(0.002)
+    await store.tenants.create(tenant, actor="test")
+    assert await replay(stack, store, tenant) == {"its tenant has been erased since": 1}

@@ -40,7 +40,16 @@ def test_an_ordinary_id_is_quoted(id):
 
 
 @pytest.mark.parametrize(
-    "id", ["ilka@example.org", "Ilka Brandvold", "r-Ilka-Brandvold", "4111111111111111", "219-09-9999", "10.1.2.3"]
+    "id",
+    [
+        "ilka@example.org",
+        "Ilka Brandvold",
+        "r-Ilka-Brandvold",
+        "4111111111111111",
+        "219-09-9999",
+        "10.1.2.3",
+        "ip_10_24_8_117",
+    ],
 )
 def test_a_personal_id_is_not(id):
     assert quotable(id).startswith("~")

@@ -50,6 +50,7 @@ def control_app(stage: Stage, store: Store) -> StageApp:
                         message = response(caller, 200, body=confirmation.model_dump(exclude_defaults=True))
                         chunk.send(record, caller.reply_to, event.tenant, message)
                     except Exception as error:
-                        await refuser.refuse_all(chunk, {record: as_refusal(error)})
+                        # Its id is not scanned but hidden, as it may name a person whom only this change tells of.
+                        refuser.refuse(chunk, record, as_refusal(error))
 
     return app

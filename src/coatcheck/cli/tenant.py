@@ -46,6 +46,7 @@ async def create(
     except ValidationError as error:
         raise CoatcheckError(explain(error)) from None
     async with open_store() as store:
+        await store.key_check.check_once()
         await store.tenants.create(name, policy, actor=actor)
         print(f"Created {name}, on tier {tier}.")
         await warn_if_held_back(store, name)

@@ -36,6 +36,7 @@ async def import_tenants(
         return
     rows: list[tuple[str, str | None, str]] = []
     async with open_store() as store:
+        await store.key_check.check_once()
         for name, tier in tiers.items():
             try:
                 await store.tenants.create(name, Policy(tier=tier), actor=actor, reason="imported")

@@ -42,6 +42,7 @@ class ValuesErased(_Erasure):
 
 class TenantErased(_Erasure):
     type: Literal["tenant"] = "tenant"
+    last_change: int = Field(default=0, description="A copy of the tenant that is no newer than this goes too.")
     audit: AuditEvent
 
 

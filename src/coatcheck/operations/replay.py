@@ -5,7 +5,7 @@ A replay is safe to run at any time. It pays for no request that was answered si
 
 import hashlib
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -39,6 +39,8 @@ _OVERTAKEN = {topics.TIER_CHANGES: ("tier_changed",), topics.TENANT_CHANGES: ("t
 class _Letter:
     """A dead letter, opened."""
 
+    tenant: str | None
+    """None if the letter was refused because there was no such tenant."""
     topic: str
     contents: Contents
     published: datetime
@@ -65,6 +67,7 @@ class _WhatHappenedSince:
         """When each of the letters' requests was last masked and sent on, by tenant and id."""
         self._changed: dict[tuple[str, str], datetime] = {}
         """When each tenant last changed, by tenant and topic of changes."""
+        self._tenants: dict[str, Tenant | Refusal] = {}
 
     async def read(self, kafka: KafkaSettings, store: Store, selection: Selection, *, again: bool) -> None:
         requests: dict[str, set[str]] = {}
@@ -72,6 +75,8 @@ class _WhatHappenedSince:
         async for _, sealed in find_letters(kafka, selection):
             if isinstance(letter := _opened(sealed, store), str):
                 continue
+            if letter.tenant and letter.tenant not in self._tenants:
+                self._tenants |= await store.tenants.load([letter.tenant])
             if letter.topic in _OVERTAKEN and (tenant := caller_of(letter.contents.value).tenant):
                 await self._note_changes(store, tenant, letter.topic)
             elif letter.request and not letter.is_write and not again:
@@ -81,6 +86,9 @@ class _WhatHappenedSince:
             await self._note_served(kafka, store, requests, earliest)
 
     def objection(self, letter: _Letter) -> str | None:
+        tenant = self._tenants.get(letter.tenant or "")
+        if isinstance(tenant, Tenant) and letter.published.timestamp() < tenant.begun_anew:
+            return "its tenant has been erased since"
         if letter.topic in _OVERTAKEN:
             changed = self._changed.get((caller_of(letter.contents.value).tenant or "", letter.topic))
             if changed and changed >= letter.published:
@@ -127,31 +135,32 @@ async def replay_letters(
     seen: set[bytes] = set()
     async with Outbox.open(kafka) as outbox:
         async for batch in _batches(find_letters(kafka, selection)):
-            done = set() if again else await store.replays.among(list(batch))
-            sent: dict[str, Delivery | None] = {}
-            for mark, sealed in batch.items():
-                letter = "replayed before (--again includes them)" if mark in done else _opened(sealed, store)
-                if isinstance(letter, str):
-                    yield letter
-                elif objection := since.objection(letter):
-                    yield objection
-                elif (identity := letter.identity) in seen:
-                    sent[mark] = None
-                    yield "the same message as another letter"
-                elif dry_run:
-                    seen.add(identity)
-                    yield None
-                else:
-                    seen.add(identity)
-                    _, key, value, headers = letter.contents
-                    sent[mark] = outbox.send(letter.topic, Message(key, value, headers, source=mark))
-            for mark, delivery in list(sent.items()):
-                if delivery:
-                    if rejection := (await delivery).get(mark):
-                        del sent[mark]
-                    yield rejection
-            if not dry_run:
-                await store.replays.add(sent)
+            async with nullcontext() if dry_run else store.replays.lock():
+                done = set() if again else await store.replays.among(list(batch))
+                sent: dict[str, Delivery | None] = {}
+                for mark, sealed in batch.items():
+                    letter = "replayed before (--again includes them)" if mark in done else _opened(sealed, store)
+                    if isinstance(letter, str):
+                        yield letter
+                    elif objection := since.objection(letter):
+                        yield objection
+                    elif (identity := letter.identity) in seen:
+                        sent[mark] = None
+                        yield "the same message as another letter"
+                    elif dry_run:
+                        seen.add(identity)
+                        yield None
+                    else:
+                        seen.add(identity)
+                        _, key, value, headers = letter.contents
+                        sent[mark] = outbox.send(letter.topic, Message(key, value, headers, source=mark))
+                for mark, delivery in list(sent.items()):
+                    if delivery:
+                        if rejection := (await delivery).get(mark):
+                            del sent[mark]
+                        yield rejection
+                if not dry_run:
+                    await store.replays.add(sent)
 
 
 def _opened(sealed: DeadLetter, store: Store) -> _Letter | str:
@@ -171,7 +180,8 @@ def _opened(sealed: DeadLetter, store: Store) -> _Letter | str:
             request = parse_request(contents.key, contents.value)
     place = replayed_place(contents.headers)
     milliseconds = min(place.timestamp if place else float("inf"), sealed.time.timestamp() * 1000)
-    return _Letter(topic, contents, datetime.fromtimestamp(milliseconds / 1000, UTC), request)
+    tenant = None if sealed.reason == "unknown_tenant" else caller_of(contents.value).tenant or sealed.tenant
+    return _Letter(tenant, topic, contents, datetime.fromtimestamp(milliseconds / 1000, UTC), request)
 
 
 async def _batches(letters: AsyncIterator[tuple[str, DeadLetter]]) -> AsyncIterator[dict[str, DeadLetter]]:

@@ -8,7 +8,7 @@ from coatcheck.detect.findings import Category
 from coatcheck.detect.tenant.directory import Directory, Person
 from coatcheck.detect.tenant.terms import ErasedTerms
 from coatcheck.detect.text.canonical import canonical
-from coatcheck.shield.handles import Handle, Mint, person_identity
+from coatcheck.shield.handles import Handle, Mint, person_identity, value_identity
 
 _WORD = re.compile(r"[^\W_]+")
 _PROBES = 16
@@ -34,6 +34,18 @@ class Target:
         words = _words(stored)
         is_part = any(words <= name for name in self._names) and not any(words <= name for name in self._shared)
         return words in self._words or (bool(words) and is_part)
+
+    def handle_ids(self, mint: Mint, person_id: str | None) -> set[str]:
+        """The handles that it would get, whether or not it has got them yet."""
+        kinds = [kind for kind in Category if kind is not Category.SECRET]
+        identities = [
+            (kind, value_identity(kind, value))
+            for value in self._values
+            for kind in kinds
+            if not _has_letters_of_no_phone(kind, value)
+        ]
+        identities += [(kind, person_identity(person_id)) for kind in kinds if person_id]
+        return {mint.handle(kind, identity).id for kind, identity in identities}
 
     def is_in(self, text: str) -> bool:
         folded = _folded(text)
@@ -71,9 +83,12 @@ def fingerprint(mint: Mint, fact: str) -> bytes:
 
 
 def _spelling(category: Category, value: str) -> str:
-    # A phone number's canonical form drops letters, so "E-48213977" would match the phone number 48213977.
-    has_letters = category is Category.PHONE and re.search("[a-wyz]", value.lower().replace("ext", "x"))
-    return _folded(value if has_letters else canonical(category, value))
+    return _folded(value if _has_letters_of_no_phone(category, value) else canonical(category, value))
+
+
+def _has_letters_of_no_phone(category: Category, value: str) -> bool:
+    """A phone number's canonical form drops letters, so it would take "E-48213977" for the number 48213977."""
+    return category is Category.PHONE and bool(re.search("[a-wyz]", value.lower().replace("ext", "x")))
 
 
 def _folded(text: str) -> str:

@@ -13,6 +13,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCMSIV
 
 from coatcheck.detect.findings import Category
+from coatcheck.detect.text.canonical import canonical
 from coatcheck.detect.text.handle_form import (
     ASCII_HANDLE,
     CATEGORY_OF_LABEL,
@@ -81,6 +82,11 @@ class Mint:
             return self._cipher.decrypt(nonce, ciphertext, handle_id.encode()).decode()
         except (InvalidTag, ValueError):
             raise CannotOpen from None
+
+
+def value_identity(category: Category, spelling: str) -> str:
+    """What a value's hash is made from. All spellings of the value have the same."""
+    return f"{category}\0{canonical(category, spelling)}"
 
 
 def person_identity(person_id: str) -> str:

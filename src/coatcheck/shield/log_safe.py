@@ -23,6 +23,7 @@ _NO_ROOM_FOR_A_VALUE = re.compile(r"[a-z]?[-_]?\d{0,4}|req")
 _WORD_AND_COUNTER = re.compile(r"[a-z]{0,16}[-_]?\d{0,6}")
 _PLAIN = re.compile(r"[A-Za-z0-9._:/-]+")
 _WORD_BOUNDARY = re.compile(r"[-_./:]|(?<=[a-z])(?=[A-Z0-9])|(?<=[0-9])(?=[A-Za-z])")
+_RUN = re.compile("[A-Za-z]{6,40}")
 
 _IS_KNOWN = Recent[tuple[object, str], list[Finding]](2**20)
 _STRICTER_DETECTORS = WeakKeyDictionary[Shield, Detector]()
@@ -61,17 +62,26 @@ def scrubbed(text: str, shield: Shield | None = None, change: Change | None = No
 def _looks_personal(name: str) -> bool:
     if _WORD_AND_COUNTER.fullmatch(name):
         return False
-    return not _PLAIN.fullmatch(name) or bool(scan(f"{name}\n{re.sub('[-_./:]', ' ', name)}"))
+    # `ip_10_24_8_117` is also read as `ip 10 24 8 117`, and as `ip 10.24.8.117`.
+    readings = name, re.sub("[-_./:]", " ", name), re.sub(r"(?<=\d)[-_](?=\d)", ".", name).replace("_", " ")
+    return not _PLAIN.fullmatch(name) or bool(scan("\n".join(readings)))
 
 
 def _is_known(name: str, shield: Shield) -> bool:
-    """`ProjectFalcon2` is also read as `Project Falcon 2`."""
+    """`ProjectFalcon2` is also read as `Project Falcon 2`, and `myfalcon` as `my falcon`, `myf alcon` and so on."""
     if not (shield.directory or shield.identifiers or shield.erased or shield.policy.hidden_terms):
         return False
-    if (findings := _IS_KNOWN.get((shield.cache_key, name))) is None:
-        findings = _tenant_detector(shield).find(f"{name}\n{_WORD_BOUNDARY.sub(' ', name)}")
-        _IS_KNOWN.put((shield.cache_key, name), findings, 400)
-    return bool(findings)
+    words = _WORD_BOUNDARY.sub(" ", name)
+    return _finds(shield, f"{name}\n{words}") or any(_finds(shield, run, cut=True) for run in _RUN.findall(words))
+
+
+def _finds(shield: Shield, text: str, *, cut: bool = False) -> bool:
+    if (findings := _IS_KNOWN.get((shield.cache_key, text))) is None:
+        readings = [f"{text[:at]} {text[at:]}" for at in range(2, len(text) - 1)] if cut else [text]
+        findings = _tenant_detector(shield).find(",\n".join(readings))
+        _IS_KNOWN.put((shield.cache_key, text), findings, 400)
+    # Three letters of a longer word are somebody's login by chance.
+    return any(found.end - found.start > 3 or not cut for found in findings)
 
 
 def _tenant_detector(shield: Shield) -> Detector:

@@ -20,6 +20,11 @@ async def test_a_rotation_that_skips_its_first_step_does_not_start(stack, worker
     assert (done.returncode, "first give every worker OLD,NEW" in done.stderr) == (1, True)
 
 
+async def test_no_tenant_is_created_under_a_wrong_key(stack, workers):
+    done = run_cli(stack.env | {"COATCHECK_MASTER_KEY": generate_key()}, "tenant", "create", "stray")
+    assert (done.returncode, "opens none of the tenants" in done.stderr) == (1, True)
+
+
 async def test_status_names_a_wrong_key(stack, workers):
     assert "opens none of the tenants" in run_cli(stack.env | {"COATCHECK_MASTER_KEY": generate_key()}, "status").stdout
 

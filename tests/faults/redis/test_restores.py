@@ -85,6 +85,39 @@ async def test_deletions_and_erasures_are_applied_again_before_the_first_request
     assert events.count("erased") == 1
 
 
+async def test_repeating_a_lost_load_does_not_undo_the_erasure_that_followed_it(stack, store, tenant, backup):
+    people = Change(people=[{"id": "u-1", "names": ["Tarek Mansouri"]}, {"id": "u-2", "names": ["Maren Quistorp"]}])
+    file = backup()
+    await store.editor.apply(tenant, people, actor="test")
+    await store.eraser.erase(await store.eraser.find_person(tenant, "u-1"), actor="test", reason=None)
+    restore(stack.redis, file)
+    assert await store.editor.apply(tenant, people, actor="test") == {"people": {"added": 1, "updated": 0}}
+
+
+async def test_an_erasure_on_an_older_copy_holds_on_a_newer_one(stack, wire, store, client, tenant, model, tmp_path):
+    older = back_up(stack.redis, tmp_path / "older.rdb")
+    handle = said(await wire.ask(tenant, model.chat("maren@example.org"), keep_handles=True))
+    await store.tenants.create(later := unique("t"), actor="test")
+    newer = back_up(stack.redis, tmp_path / "newer.rdb")
+    restore(stack.redis, older)
+    await store.eraser.erase(await store.eraser.find_value(tenant, "Maren@example.org"), actor="test", reason=None)
+    assert await store.eraser.erase_tenant(later, actor="test", reason=None)
+    restore(stack.redis, newer)
+    assert (await client.request("handles.resolve", {"handles": [handle]})).body["values"] == {handle: None}
+    assert (await wire.ask(later, model.chat("hello")))["error"]["code"] == "unknown_tenant"
+
+
+async def test_generations_only_rise(stack, store, tenant, backup):
+    file = backup()
+    for _ in range(3):
+        await store.editor.rebuild(tenant, from_scratch=True, actor="test")
+    for _ in range(2):
+        announced = (await store.tenants.get(tenant)).generation
+        restore(stack.redis, file)
+        await store.editor.confirm(tenant, actor="test")
+        assert (await store.tenants.get(tenant)).generation > announced
+
+
 async def test_a_document_whose_vectors_the_backup_lacks_is_indexed(stack, memory, backup):
     memory.embedder.holds = lambda text: True
     putting = asyncio.create_task(memory.put(d="The printer is jammed"))

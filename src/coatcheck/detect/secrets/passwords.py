@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from coatcheck.detect.findings import Category, Finding
+from coatcheck.detect.findings import Category, Finding, Span
 from coatcheck.detect.rules import TenantHints, rule
 from coatcheck.detect.secrets.labels import (
     CODE,
@@ -19,7 +19,7 @@ from coatcheck.detect.secrets.labels import (
     looks_random,
     may_be_secret,
 )
-from coatcheck.detect.structure.assignments import VALUE, Span, assigned, end_of_phrase, is_last, value_at, value_span
+from coatcheck.detect.structure.assignments import VALUE, assigned, end_of_phrase, is_last, value_at, value_span
 from coatcheck.detect.text.normalizing import BLANK
 
 _COPULAS = frozenset({"is", "was", "ist", "lautet", "war", "es", "era"})

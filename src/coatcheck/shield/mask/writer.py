@@ -3,10 +3,10 @@
 from collections.abc import Container
 
 from coatcheck.detect.findings import Category, Finding
-from coatcheck.detect.text.canonical import canonical, readable
+from coatcheck.detect.text.canonical import readable
 from coatcheck.detect.text.handle_form import HASH_DIGITS, WITHHELD
 from coatcheck.errors import Refusal
-from coatcheck.shield.handles import NARROW_WITHHELD, Claim, Handle, person_identity, spell
+from coatcheck.shield.handles import NARROW_WITHHELD, Claim, Handle, person_identity, spell, value_identity
 from coatcheck.shield.mask.scanned_text import ScannedText, Written
 from coatcheck.shield.shield import Shield
 
@@ -63,7 +63,7 @@ class Writer:
         if "%" in spelling and "%" not in value:  # an escaped value in a link must come back escaped
             identity, person_id = f"{category}\0link\0{spelling}", None
         else:
-            identity = person_identity(person_id) if person_id else f"{category}\0{canonical(category, spelling)}"
+            identity = person_identity(person_id) if person_id else value_identity(category, spelling)
         mint = self._shield.mint
         handle = mint.handle(category, identity, self._taken)
         stored = (person_id and self._shield.directory.current(person_id, category)) or value

@@ -22,7 +22,7 @@ async def apply_erasures(redis: Redis, erasures: Sequence[Erasure]) -> None:
             name, event = erasure.tenant, erasure.audit.model_dump_json()
             if isinstance(erasure, ValuesErased):
                 await _ERASE_VALUES.run(redis, prefix(name), erasure.model_dump_json(), event, ERASED)
-            elif await _ERASE_TENANT.run(redis, prefix(name), name, erasure.birth, event):
+            elif await _ERASE_TENANT.run(redis, prefix(name), name, erasure.birth, erasure.last_change, event):
                 await remove_leftovers(redis, name)
 
 

@@ -36,6 +36,8 @@ class Traces:
     """The person, or the value as a term: what the reason for the erasure must not repeat."""
     fingerprints: set[bytes] = field(default_factory=set)
     handles: list[bytes] = field(default_factory=list)
+    possible_handles: set[str] = field(default_factory=set)
+    """They are erased too, because a newer copy of Redis, which may yet be restored, could have them."""
     identifiers: list[bytes] = field(default_factory=list)
     # Erasure only reports the rest, which the tenant must change itself.
     documents: list[str] = field(default_factory=list)
@@ -94,7 +96,7 @@ class Eraser:
             ValuesErased(
                 tenant=tenant.name,
                 birth=tenant.incarnation.decode(),
-                handles=[id.decode() for id in traces.handles],
+                handles=sorted({id.decode() for id in traces.handles} | traces.possible_handles),
                 people=[slot.hex() for slot in people],
                 identifiers=[slot.hex() for slot in traces.identifiers],
                 fingerprints=sorted(fingerprint.hex() for fingerprint in traces.fingerprints),
@@ -108,11 +110,14 @@ class Eraser:
         """Needs no readable policy, and may be repeated. False if there was nothing of the tenant."""
         await self._guard.compare([name])
         stored: Any = await self._redis.hgetall(key(name, "tenant"))
-        if stored:
+        witnessed = self._guard.witnessed(name)
+        if existed := bool(stored) or witnessed.exists:
             reason = await self._shields.scrub((await self._tenants.load([name], fresh=True))[name], reason)
-            event = AuditEvent.model_validate_json(audit_event(name, "tenant_erased", actor, reason))
-            await self._carry_out(TenantErased(tenant=name, birth=stored.get(b"birth", b"").decode(), audit=event))
-        if existed := bool(stored) or self._guard.witnessed(name).exists:
+            event = audit_event(name, "tenant_erased", actor, reason)
+            birth, audited = stored.get(b"birth", b"").decode(), AuditEvent.model_validate_json(event)
+            await self._carry_out(TenantErased(tenant=name, birth=birth, last_change=witnessed.number, audit=audited))
+            if not stored:
+                await self._journal.audit(name, [event])
             await self._guard.witness_erased(name)
         return await remove_leftovers(self._redis, name) or existed
 
@@ -144,6 +149,7 @@ class Eraser:
             if target.is_value(Category.FIELD, identifier := tenant.seal.open(sealed, IDENTIFIERS).decode()):
                 traces.identifiers.append(slot)
                 traces.fingerprints |= fingerprints_of(tenant.mint, identifier)
+        traces.possible_handles = target.handle_ids(tenant.mint, traces.person_id)
         traces.documents = await self._find_documents(tenant, target.is_in)
         traces.hidden_terms = sum(map(target.is_in, tenant.policy.hidden_terms))
         return traces

@@ -77,7 +77,8 @@ class Editor:
             if not tenant.hold:
                 return {}
             transaction.hdel(key(name, "tenant"), "held")
-            _make_rebuild_due(transaction, tenant, new_generation=False)  # nothing was indexed while it was held back
+            # Each lost change may have announced a generation on ai.vectors, and the next must be higher than those.
+            _make_rebuild_due(transaction, tenant, new_generation=True, skipping=int(tenant.stored[b"held"]))
             return {"held": {"from": True, "to": False}}
 
         return bool(await self._transact(name, edit, "older_copy_confirmed", actor=actor, reason=reason))
@@ -122,6 +123,10 @@ class Editor:
         for person in people:
             slot = slot_of(tenant, person.id)
             given[slot] = person.after(given[slot]) if slot in given else person
+        if tenant.hold:
+            # An operator who repeats a load that Redis has lost does not mean to undo the erasures that followed it.
+            erased: Any = await self._redis.smembers(key(tenant.name, "erased-people"))
+            given = {slot: person for slot, person in given.items() if slot not in erased}
         slots, changed, added = list(given), list[bytes](), 0
         for start in range(0, len(slots), _BATCH):
             batch = slots[start : start + _BATCH]
@@ -141,9 +146,9 @@ class Editor:
         return {"people": {"added": added, "updated": len(changed) - added}}
 
 
-def _make_rebuild_due(transaction: Pipeline, tenant: Tenant, *, new_generation: bool) -> None:
+def _make_rebuild_due(transaction: Pipeline, tenant: Tenant, *, new_generation: bool, skipping: int = 0) -> None:
     """Begins a new epoch. With a new generation as well, search stops using the old vectors."""
-    name, generation, epoch = tenant.name, tenant.generation + new_generation, tenant.epoch + 1
+    name, generation, epoch = tenant.name, tenant.generation + new_generation + skipping, tenant.epoch + 1 + skipping
     transaction.hset(key(name, "tenant"), mapping={"generation": generation, "epoch": epoch})
     if new_generation:
         publish(transaction, topics.VECTORS, name, vector_event("generation", name, generation))

@@ -33,6 +33,11 @@ class KeyCheck:
                     "to change the key, first give every worker OLD,NEW"
                 )
 
+    async def check_once(self) -> None:
+        """For a command that is about to seal a new tenant's key."""
+        await self.check()
+        await self.withdraw()
+
     async def fault_with_tenants(self) -> str | None:
         """One tenant that cannot be opened is that tenant's problem. If none can, the key is wrong."""
         pipeline = self._redis.pipeline(transaction=False)

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -64,6 +65,11 @@ class Tenant:
         return int(self.stored[b"changed"])
 
     @property
+    def begun_anew(self) -> float:
+        """When it took the name of an erased tenant, in seconds since 1970. Otherwise 0."""
+        return int(self.stored.get(b"begun_anew", 0)) / 1000
+
+    @property
     def hold(self) -> Refusal | None:
         """Why the tenant's requests are not served, though its policy can be read and changed."""
         if b"held" not in self.stored:
@@ -109,9 +115,13 @@ class Tenants:
         async def write_unless_it_exists(transaction: Pipeline) -> None:
             if await transaction.exists(key(name, "tenant")):
                 return
-            held = {"held": 1} if self._guard.witnessed(name).exists else {}
+            earlier, history = self._guard.witnessed(name), {}
+            if earlier.number:
+                history = (
+                    {"held": min(earlier.number, 1000)} if earlier.exists else {"begun_anew": int(time.time() * 1000)}
+                )
             transaction.multi()  # type: ignore[no-untyped-call]
-            transaction.hset(key(name, "tenant"), mapping=fields | held)
+            transaction.hset(key(name, "tenant"), mapping=fields | history)
             transaction.sadd(ALL_TENANTS, name)
             transaction.sadd(key(name, "edits"), fields["birth"])  # so that there is a key for edits to watch
             self.announce_change(transaction, name, event)

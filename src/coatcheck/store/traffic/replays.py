@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Sequence
 
 from redis.asyncio import Redis
+from redis.asyncio.lock import Lock
 
 _KEY = "coatcheck:replayed"
 _KEPT_SECONDS = 90 * 86_400
@@ -12,6 +13,10 @@ _KEPT_SECONDS = 90 * 86_400
 class Replays:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
+
+    def lock(self) -> Lock:
+        """To be held from `among` to `add`, so that two replays at once do not both send a letter."""
+        return self._redis.lock(f"{_KEY}-lock", timeout=120, raise_on_release_error=False)
 
     async def among(self, marks: Sequence[str]) -> set[str]:
         times = await self._redis.zmscore(_KEY, list(marks))

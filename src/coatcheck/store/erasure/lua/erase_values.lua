@@ -8,6 +8,7 @@ local function bytes(hex) return (hex:gsub('..', function(pair) return string.ch
 -- Erased handles stay in the table, empty, so that they are never given out again.
 for _, id in ipairs(erasure.handles) do redis.call('HSET', prefix .. 'handles', id, empty_entry) end
 for _, hex in ipairs(erasure.fingerprints) do redis.call('SADD', prefix .. 'erased', bytes(hex)) end
+for _, hex in ipairs(erasure.people) do redis.call('SADD', prefix .. 'erased-people', bytes(hex)) end
 for _, part in ipairs({'people', 'identifiers'}) do
   for _, hex in ipairs(erasure[part]) do redis.call('HDEL', prefix .. part, bytes(hex)) end
   if #erasure[part] > 0 then redis.call('XADD', prefix .. 'log', '*', part, '') end
