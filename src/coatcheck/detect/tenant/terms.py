@@ -17,6 +17,7 @@ _SHORTEST_WITHOUT_EDGES = 4
 _OPENS_A_TERM = 1 << 7
 """The role of an erased term's first word. The directory's roles take the seven lower bits."""
 _LONGEST_EDGE = 4
+_MORE_THAN_A_JOINER = re.compile(r"[^\w\s./\\+:@'’-]|[\W_]{2}")
 _JOINER = re.compile(r"[-_./\\+:@'’]?|\s[\s>]*|-\s+")
 
 _Punctuation = tuple[str, ...]
@@ -61,10 +62,13 @@ class Terms:
         openers.update(word for word, spelling in words.respellings() if self._lengths((spelling,)))
         if not openers:
             return
+        lengths_by_opening: dict[str, int] = {}
         for first in compress(count(), map(openers.__contains__, words.words)):
-            lengths = self._lengths(words.keys(first, first + 1))
-            if lengths > 2:
-                lengths &= self._lengths(words.keys(first, first + 2)) | 2
+            if (lengths := lengths_by_opening.get(opening := " ".join(words.words[first : first + 2]))) is None:
+                lengths = self._lengths(words.keys(first, first + 1))
+                if lengths > 2:
+                    lengths &= self._lengths(words.keys(first, first + 2)) | 2
+                lengths_by_opening[opening] = lengths
             while lengths:
                 length = lengths.bit_length() - 1
                 if span := self._match(words, first, length):
@@ -170,11 +174,11 @@ def _mark(gap: str) -> str:
 def _span(words: Words, first: int, punctuation: _Punctuation, *, needs_edges: bool) -> tuple[int, int] | None:
     """The term "Acme Inc." is found without its full stop, but "C++" is not found in "C"."""
     lead, *inner, trail = punctuation
-    start = words.start(first)
-    for index, mark in enumerate(inner, first + 1):
-        if _mark(words.gap_before(index)) not in ("", mark):
-            return None
-    end = words.end(first + len(inner))
+    start, end = words.start(first), words.end(first + len(inner))
+    if inner and _MORE_THAN_A_JOINER.search(words.text, start, end):
+        for index, mark in enumerate(inner, first + 1):
+            if _mark(words.gap_before(index)) not in ("", mark):
+                return None
     has_lead, has_trail = words.text.endswith(lead, 0, start), words.text.startswith(trail, end)
     if needs_edges and not (has_lead and has_trail):
         return None

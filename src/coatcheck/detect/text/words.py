@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from itertools import cycle, filterfalse
 
 from coatcheck.detect.names.lexicon import Kind, listed_kind
+from coatcheck.detect.text.windowed_search import WINDOW
 
 # These scripts put no space between words, or none before an ending, so each character counts as a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
@@ -89,6 +90,17 @@ def is_ordinary(word: str) -> bool:
     return (kind := listed_kind(word)) is not None and kind < Kind.UNKNOWN
 
 
+def _split_in_windows(outlined: str) -> list[str]:
+    """One `split` of megabytes would hold the GIL for over 100 ms."""
+    words: list[str] = []
+    start = 0
+    while (end := outlined.find(" ", start + WINDOW)) >= 0:
+        words += outlined[start:end].split()
+        start = end
+    words += outlined[start:].split()
+    return words
+
+
 class Words:
     """`words` are the words of the text's `outline`. Their offsets are worked out on demand, as few are needed."""
 
@@ -100,7 +112,7 @@ class Words:
         self._outline = f" {outlined} "
         self._placed = (-1, -1)
         if outlined.isascii() or b"?" not in outlined.encode("latin-1", "replace") or not _has_unspaced(outlined):
-            self.words = outlined.split()
+            self.words = outlined.split() if len(text) <= WINDOW else _split_in_windows(outlined)
             self._starts: dict[int, int] = {}
         else:
             self.words = _WORD.findall(outlined)

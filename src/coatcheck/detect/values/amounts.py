@@ -13,6 +13,7 @@ _UNIT = rf"(?:{_CURRENCY}|(?-i:[A-Z]{{3}}(?= )|(?<= )[A-Z]{{3}}))"
 _AMOUNT = re.compile(rf"""-?(?:{_UNIT}[ ;]?)?-?{_NUMBER.format(".,'’ ")}(?:[.,]-)? ?{_UNIT}?""", re.IGNORECASE)
 # "2 899" may be one number or two, so the text is read both ways. A piece of a version such as 10.0.1299 is neither.
 _IN_TEXT = [re.compile(rf"(?<!\d)(?<!\d\.){_NUMBER.format(marks)}(?!\.?\d)") for marks in (".,'’", ".,'’ ")]
+_SPACED_THOUSANDS = re.compile(r" (?<=\d )\d{3}(?!\d)")
 _CURRENCY_BEFORE = re.compile(rf"{_CURRENCY} ?\Z", re.IGNORECASE)
 _CURRENCY_AFTER = re.compile(rf"(?:[.,]-)? ?{_CURRENCY}(?![^\W_])", re.IGNORECASE)
 _PRICE_BEFORE = re.compile(r"\b(?:cost|pric|paid|bought|\w*preis|\w*kost|precio|cuesta)[^\d.\n]{0,20}\Z", re.IGNORECASE)
@@ -45,7 +46,7 @@ class Amounts:
 
     def find(self, text: str) -> Iterator[Finding]:
         """The findings may overlap. The cents need not match, as 1299 gives 1299.99 away."""
-        for pattern in _IN_TEXT:
+        for pattern in _IN_TEXT if any(matches(_SPACED_THOUSANDS, text)) else _IN_TEXT[:1]:
             for number in matches(pattern, text):
                 amount = _amount(number)
                 if (fractions := self._fractions.get(amount.whole)) and _is_meant(number, amount, fractions):
@@ -54,18 +55,20 @@ class Amounts:
 
 
 def _amount(number: re.Match[str]) -> Amount:
-    return Amount(int("".join(filter(str.isdigit, number["whole"]))), (number["fraction"] or "").rstrip("0"))
+    whole, fraction = number.group("whole", "fraction")
+    return Amount(int(whole if whole.isdigit() else "".join(filter(str.isdigit, whole))), (fraction or "").rstrip("0"))
 
 
 def _is_meant(number: re.Match[str], amount: Amount, fractions: dict[str, Category]) -> bool:
     """A number that any text may hold by chance, such as 12, 500 or 2024, needs a currency or a word like "cost"."""
     text, (start, end) = number.string, number.span()
     reach = max(0, start - _REACH)
-    if _CURRENCY_BEFORE.search(text, reach, start) or _CURRENCY_AFTER.match(text, end):
-        return True
     if text[start - 1 : start].isalpha() or text[end : end + 1].isalpha():
-        return not text[max(0, start - 1) : end + 1].isascii() and amount.whole > 100  # some scripts use no spaces
-    if amount.fraction in fractions and len(number["fraction"] or "") > 1:
-        return True
-    is_common = amount.whole < 100 or amount.whole in range(100, 1001, 100) or amount.whole in _YEARS
-    return not is_common or not number["whole"].isdigit() or bool(_PRICE_BEFORE.search(text, reach, start))
+        if not text[max(0, start - 1) : end + 1].isascii() and amount.whole > 100:  # some scripts use no spaces
+            return True
+    else:
+        has_same_cents = amount.fraction in fractions and len(number["fraction"] or "") > 1
+        is_common = amount.whole < 100 or amount.whole in range(100, 1001, 100) or amount.whole in _YEARS
+        if has_same_cents or not is_common or not number["whole"].isdigit() or _PRICE_BEFORE.search(text, reach, start):
+            return True
+    return bool(_CURRENCY_AFTER.match(text, end) or _CURRENCY_BEFORE.search(text, reach, start))
