@@ -20,7 +20,7 @@ from coatcheck.kafka.consuming.reader import reading
 from coatcheck.local.ports import free_port, is_free
 from coatcheck.local.process import Child
 from coatcheck.local.stack import LocalStack
-from coatcheck.local.workers import Worker
+from coatcheck.local.workers import WorkerProcess
 from coatcheck.memory.store import IndexedStore
 
 ROOT = Path(__file__).parents[1]
@@ -55,7 +55,7 @@ class Rig:
         """One process for each of `stages`, ready to work."""
         environ = os.environ | self.stack.env
         with ExitStack() as running:
-            workers = [Worker([stage], environ, self._log(stage), free_port()) for stage in stages]
+            workers = [WorkerProcess([stage], environ, self._log(stage), free_port()) for stage in stages]
             for worker in workers:
                 running.callback(worker.stop)
             for worker in workers:

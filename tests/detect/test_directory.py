@@ -223,7 +223,7 @@ def test_spread_keeps_ids_and_gives_none_to_a_part(directory):
     detector = Detector(Tier.IDENTITIES, directory=directory)
     texts = ["Will Long, Ilka Brandvold", "Ｉlka Brandvold", "ask Long"]
     repeats = Repeats([("Will Long", Category.PERSON), ("Ilka Brandvold", Category.PERSON)])
-    propagated = [detector.with_echoes(text, detector.find(text), repeats) for text in texts]
+    propagated = [detector.with_repeats(text, detector.find(text), repeats) for text in texts]
     assert [[finding.person_id for finding in findings] for findings in propagated] == [
         ["will", "ilka"],
         ["ilka"],

@@ -14,7 +14,7 @@ ADDRESS = "ilka@example.org"
 
 @pytest.mark.parametrize("api", ["openai.chat", "openai.responses", "anthropic.messages"])
 def test_after_a_collision_only_the_handle_differs(api):
-    body = DIALECTS[api].asking(json.dumps({ADDRESS: [ADDRESS]}))
+    body = DIALECTS[api].body_for(json.dumps({ADDRESS: [ADDRESS]}))
     as_sent = copy.deepcopy(body)
     draft = DIALECTS[api].scan(body, shield())
     first = draft.mask({})

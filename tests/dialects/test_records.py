@@ -218,8 +218,11 @@ def test_a_malformed_record_is_refused():
 
 
 def test_a_restored_value_gets_its_handle_again_when_it_returns():
-    asking = {"role": "user", "content": [record("laptop", serial="8HX2KL3"), record("incident", disabled="diabetes")]}
+    body_for = {
+        "role": "user",
+        "content": [record("laptop", serial="8HX2KL3"), record("incident", disabled="diabetes")],
+    }
     replayed = {"role": "assistant", "content": "8HX2KL3 is for diabetes, yes."}
-    masked = mask({"messages": [asking, replayed]}, "openai.chat", using=acme())
+    masked = mask({"messages": [body_for, replayed]}, "openai.chat", using=acme())
     serial, diagnosis = (f"⟦{claim.handle.id}⟧" for claim in masked.claims)
     assert masked.body["messages"][1]["content"] == f"{serial} is for {diagnosis}, yes."

@@ -108,8 +108,8 @@ def test_token_arrays_are_refused_even_with_attachments_allowed(tokens):
 def test_allowed_attachments_pass_and_the_text_around_them_is_masked():
     def body(address):
         call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": f'{{"to":"{address}"}}'}}
-        asking = {"role": "user", "content": [{"type": "text", "text": address}, IMAGE]}
-        return chat(asking, {"role": "assistant", "content": "", "tool_calls": [call]})
+        body_for = {"role": "user", "content": [{"type": "text", "text": address}, IMAGE]}
+        return chat(body_for, {"role": "assistant", "content": "", "tool_calls": [call]})
 
     assert mask(body(EMAIL), "openai.chat", allow_attachments=True).body == body(HANDLE)
 

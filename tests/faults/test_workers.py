@@ -39,12 +39,12 @@ def with_sabotage(tmp_path, code):
 SABOTAGE = """
 import os
 from coatcheck.detect.detector import Detector
-find = Detector.find
-def sabotaged(self, text, **options):
+find = Detector._find
+def sabotaged(self, text, *options):
     if "{trigger}" in text:
         {action}
-    return find(self, text, **options)
-Detector.find = sabotaged
+    return find(self, text, *options)
+Detector._find = sabotaged
 """
 
 

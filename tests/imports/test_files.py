@@ -57,8 +57,8 @@ def edited(content, old, new, part=SHEET):
     return zipped(parts | {part: parts[part].replace(old, new)})
 
 
-def people(reading):
-    return [(person.id, *person.names) for person in reading.change.people]
+def people(parsed):
+    return [(person.id, *person.names) for person in parsed.change.people]
 
 
 def test_every_kind_of_table_may_be_a_workbook(read):

@@ -5,7 +5,7 @@ import pytest
 
 from coatcheck.messages.transit import MaskedRequest
 from coatcheck.providers.provider import Provider
-from coatcheck.providers.streaming import Relay
+from coatcheck.providers.streaming import StreamForwarder
 from coatcheck.settings import ProviderSettings
 from tests.support.pipeline import unique
 
@@ -23,11 +23,11 @@ class Configured:
 
     async def stream(self, body, **fields):
         request = self._request(body | {"stream": True}, fields)
-        relay = Relay(request, lambda reply: self.events.extend(reply.events))
+        forwarder = StreamForwarder(request, lambda reply: self.events.extend(reply.events))
         try:
-            await self.provider.stream(request, relay, nullcontext)
+            await self.provider.stream(request, forwarder, nullcontext)
         finally:
-            self.events += relay.last_reply().events
+            self.events += forwarder.last_reply().events
 
     def _request(self, body, fields):
         defaults = {"id": "r-1", "tenant": "acme", "api": "openai.chat", "provider": self.name, "ticket": ""}

@@ -60,8 +60,8 @@ def test_of_the_old_strings_only_those_that_a_new_value_touches_are_searched(mon
         {"role": "user", "content": text} for text in ("ask Maren Quistorp", "the Quistorp file", "the Wuokgar file")
     ]
     assert outcome(messages, using)[0]["messages"][-1]["content"] == "the Wuokgar file"
-    searched, search = [], Detector.with_echoes
-    monkeypatch.setattr(Detector, "with_echoes", lambda *given: searched.append(given[1]) or search(*given))
+    searched, search = [], Detector.with_repeats
+    monkeypatch.setattr(Detector, "with_repeats", lambda *given: searched.append(given[1]) or search(*given))
     body, *_ = outcome([*messages, {"role": "user", "content": "ask Oskar Wuokgar"}], using)
     assert searched == ["the Wuokgar file"]
     assert "Wuokgar" not in str(body)

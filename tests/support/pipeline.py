@@ -15,7 +15,7 @@ from coatcheck.agents import STAGES
 from coatcheck.kafka.connection import connected
 from coatcheck.kafka.consuming.reader import history, reading
 from coatcheck.local.ports import free_port
-from coatcheck.local.workers import Worker
+from coatcheck.local.workers import WorkerProcess
 
 
 def unique(prefix):
@@ -42,7 +42,7 @@ class Workers:
         environ |= self._stack.env | extra
         if stages == ["provider"]:
             del environ["COATCHECK_MASTER_KEY"], environ["COATCHECK_REDIS__URL"]
-        return Worker(stages, environ, self._stack.directory.logs / f"{unique(stages[0])}.log", free_port())
+        return WorkerProcess(stages, environ, self._stack.directory.logs / f"{unique(stages[0])}.log", free_port())
 
     def ensure(self):
         if not (self.shield and self.shield.child.running):

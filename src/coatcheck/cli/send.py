@@ -38,7 +38,7 @@ async def send(
     if body:
         payload = parse_object(read_text(body).encode())
     elif dialect:
-        payload = {"model": model, **dialect.asking(text or read_text(None))}
+        payload = {"model": model, **dialect.body_for(text or read_text(None))}
     else:
         raise typer.BadParameter(f"text goes to one of {', '.join(DIALECTS)}; others need --body", param_hint="--api")
     options: dict[str, Any] = {"provider": provider, "keep_handles": keep_handles, "timeout": timeout}

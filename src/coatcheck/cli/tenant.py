@@ -15,7 +15,7 @@ from coatcheck.detect.findings import Tier
 from coatcheck.errors import CoatcheckError, Refusal, explain
 
 if TYPE_CHECKING:
-    from coatcheck.imports.results import Reading
+    from coatcheck.imports.results import ParsedFile
     from coatcheck.shield.policy.changes import Change
     from coatcheck.store.store import Store
 
@@ -208,17 +208,17 @@ def _listed(option: str, values: list[str] | None, *, emptied: bool) -> list[str
 
 
 def _load(
-    name: str, file: Path, reader: Callable[[str, str], "Reading"], actor: str, reason: str | None, dry_run: bool
+    name: str, file: Path, reader: Callable[[str, str], "ParsedFile"], actor: str, reason: str | None, dry_run: bool
 ) -> None:
     from coatcheck.imports.summary import preview
 
-    reading = read_file_as(file, reader)
-    for warning in dict.fromkeys(reading.remarks.warnings):
+    parsed = read_file_as(file, reader)
+    for warning in dict.fromkeys(parsed.remarks.warnings):
         print(printable(warning), file=sys.stderr)
     if dry_run:
-        print(printable("\n".join((*reading.remarks.notes, *preview(reading.change), "Dry run: nothing changed."))))
+        print(printable("\n".join((*parsed.remarks.notes, *preview(parsed.change), "Dry run: nothing changed."))))
     else:
-        _apply(name, reading.change, actor, reason)
+        _apply(name, parsed.change, actor, reason)
 
 
 @asynchronous

@@ -76,7 +76,7 @@ class Detector:
         """`find_all` for one text."""
         return self.find_all([LabelledText(text, label, names)])[0]
 
-    def with_echoes(self, text: str, found: list[Finding], repeats: Repeats) -> list[Finding]:
+    def with_repeats(self, text: str, found: list[Finding], repeats: Repeats) -> list[Finding]:
         """The text's own findings, plus the places where it repeats values that were found in other texts."""
         normalized = NormalizedText(text)
         again = list(repeats.find(normalized.text, self._hints.vocabulary, found if normalized.text is text else ()))
@@ -125,7 +125,7 @@ class Detector:
 
     def _by_label(self, text: str, label: str, names: bool) -> list[Finding]:
         """What the label gives away: under `phone_number`, `030 2312541` is scanned as `phone = 030 2312541`."""
-        category = fields.kind_under(label)
+        category = fields.category_under(label)
         is_whole = category is Category.SECRET or (category is Category.PERSON and names)
         findings = fields.read_as(category, text) if category and is_whole else []
         if names:

@@ -73,7 +73,7 @@ class Dialect:
     splits_input: bool = False
     """Whether a long `input` list may be sent in several calls."""
 
-    asking: Callable[[str], Body]
+    body_for: Callable[[str], Body]
     """The smallest body that sends a text to a model."""
     said: Callable[[Body], Any] = lambda reply: None
     """The text of a reply."""

@@ -74,8 +74,8 @@ class Intake:
                 await self._has_records.wait()
                 continue
             records = self._backlog.take()
-            self.release([record for record in records if record.progress.lost])
-            if records := [record for record in records if not record.progress.lost]:
+            self.release([record for record in records if record.progress.is_revoked])
+            if records := [record for record in records if not record.progress.is_revoked]:
                 for record in records:
                     record.progress.in_hand.add(record.offset)
                     record.progress.in_line = record.offset
@@ -89,7 +89,7 @@ class Intake:
         """Tells work that has not begun to leave its record to the next worker."""
         self._is_closed = True
         for progress in self._owned.values():
-            progress.lost = True
+            progress.is_revoked = True
 
     async def disconnect(self) -> None:
         """Leaves the group, so that the others take the partitions without waiting for our session to end."""

@@ -39,6 +39,6 @@ async def turn_of(intake: Intake, record: Record) -> AsyncIterator[None]:
         async with intake.set_aside(record) if any(gate.locked() for gate in gates) else nullcontext():
             for gate in gates:
                 await entered.enter_async_context(gate)
-        if record.progress.lost:
+        if record.progress.is_revoked:
             raise Abandoned
         yield

@@ -92,7 +92,7 @@ class LogWatch:
         return gone
 
     def _rewind(self, partition: TopicPartition, progress: Progress, start: int, end: int) -> None:
-        if not progress.lost:
+        if not progress.is_revoked:
             self._on_rewind(progress, start, end)
             progress.rewind(start, end)
             announce_rewind(self._stage.name, partition, progress)

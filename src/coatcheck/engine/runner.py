@@ -101,7 +101,8 @@ class Runner:
             waiting_since = {
                 chunk: waiting_since.get(chunk, now)
                 for chunk in self._interrupts
-                if not chunk.is_under_way and (self._stopping or all(each.progress.lost for each in chunk.records))
+                if not chunk.is_under_way
+                and (self._stopping or all(each.progress.is_revoked for each in chunk.records))
             }
             for chunk, since in waiting_since.items():
                 if now - since > (_WAIT_AFTER_SENDING if chunk.has_sent else _WAIT_BEFORE_SENDING):
@@ -129,7 +130,7 @@ class Runner:
     async def _suspects(self, records: list[Record]) -> Chunks:
         """After crashes: one record at a time, each named in a commit first, so the next worker knows the culprit."""
         for record in records:
-            if (progress := record.progress).lost or self.failure.done():
+            if (progress := record.progress).is_revoked or self.failure.done():
                 self.intake.release([record])
                 continue
             progress.suspect = record.offset

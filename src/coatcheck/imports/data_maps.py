@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from coatcheck.errors import name_of
 from coatcheck.imports.formats.documents import DOCUMENT_FORMATS, parse_one
 from coatcheck.imports.formats.sheets import Sheet, csv_sheet, find_header, object_sheet, tidy, without_totals
-from coatcheck.imports.results import NoHeader, Reading, Remarks, Unreadable, heading_key, validated
+from coatcheck.imports.results import NoHeader, ParsedFile, Remarks, Unreadable, heading_key, validated
 from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.policy.data_map import FieldClass, TableKind, simple_name
 from coatcheck.shield.policy.vetting import LOST_LETTER, has_lost_letters
@@ -37,7 +37,7 @@ class _Declaration(NamedTuple):
     field_class: Any = ""
 
 
-def read_data_map(text: str, format: str, *, replace: bool = False) -> Reading:
+def read_data_map(text: str, format: str, *, replace: bool = False) -> ParsedFile:
     remarks = Remarks()
     if format in DOCUMENT_FORMATS:
         lines = _from_document(parse_one(text, format), remarks)
@@ -48,7 +48,7 @@ def read_data_map(text: str, format: str, *, replace: bool = False) -> Reading:
     tables = _tables(lines, remarks)
     if not tables and not (replace and text.strip() == "{}"):
         raise Unreadable("holds no tables; to empty the map, load {} as JSON with --replace")
-    return Reading(validated(Change, {"data_map": tables, "replace": replace}), remarks)
+    return ParsedFile(validated(Change, {"data_map": tables, "replace": replace}), remarks)
 
 
 def _tables(lines: Iterator[_Declaration], remarks: Remarks) -> dict[str, dict[str, Any]]:

@@ -18,7 +18,7 @@ from coatcheck.imports.formats.sheets import (
     object_sheet,
     tidy,
 )
-from coatcheck.imports.results import NoHeader, Reading, Remarks, Unreadable, heading_key, validated
+from coatcheck.imports.results import NoHeader, ParsedFile, Remarks, Unreadable, heading_key, validated
 from coatcheck.phrasing import count_of
 from coatcheck.shield.policy.changes import MAX_PHRASES, Change
 from coatcheck.shield.policy.vetting import intact, vetted_term
@@ -41,7 +41,7 @@ _BULLET = re.compile(r"[-*•] ")
 
 def read_phrases(
     text: str, format: str, purpose: Purpose, *, replace: bool = False, column: str | None = None
-) -> Reading:
+) -> ParsedFile:
     remarks = Remarks()
     if text.lstrip().startswith("```"):
         raise Unreadable("starts with a Markdown fence; remove the ``` lines")
@@ -67,7 +67,7 @@ def read_phrases(
     # An export that failed leaves an empty file, which must not empty the tenant's list.
     if not phrases and not (replace and text.strip() == "[]"):
         raise Unreadable("holds no phrases; to empty the list, load [] as JSON with --replace")
-    return Reading(validated(Change, {purpose: list(phrases), "replace": replace}), remarks)
+    return ParsedFile(validated(Change, {purpose: list(phrases), "replace": replace}), remarks)
 
 
 def _vetted(phrase: str, place: str, purpose: Purpose) -> str:

@@ -43,7 +43,7 @@ class Remarks:
 
 
 @dataclass(repr=False)
-class Reading:
+class ParsedFile:
     change: Change
     remarks: Remarks
 

@@ -2,12 +2,12 @@
 
 from coatcheck.imports.directory.people import merged_by_id
 from coatcheck.imports.formats.documents import DOCUMENT_FORMATS, parse_one
-from coatcheck.imports.results import Reading, Remarks, Unreadable, validated
+from coatcheck.imports.results import ParsedFile, Remarks, Unreadable, validated
 from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.policy.policy import Policy
 
 
-def read_change(text: str, format: str) -> Reading:
+def read_change(text: str, format: str) -> ParsedFile:
     if format not in DOCUMENT_FORMATS:
         raise Unreadable("is not JSON or TOML; for a sheet or a list, use load-directory or one of its kin")
     document = parse_one(text, format)
@@ -17,4 +17,4 @@ def read_change(text: str, format: str) -> Reading:
     change.people = merged_by_id((f"people.{number}", person) for number, person in enumerate(change.people))
     # Some values are validated only when they are put into a policy, and a dry run should find their faults too.
     change.policy_after(Policy())
-    return Reading(change, Remarks())
+    return ParsedFile(change, Remarks())

@@ -16,7 +16,7 @@ from coatcheck.local import toolchain
 from coatcheck.local.directory import StackDirectory
 from coatcheck.local.echo.server import EchoProvider
 from coatcheck.local.servers import Kafka, Redis
-from coatcheck.local.workers import AdminPage, Supervisor, Worker
+from coatcheck.local.workers import AdminPage, Supervisor, WorkerProcess
 from coatcheck.memory.store import IndexedStore
 from coatcheck.settings import PREFIX, Settings, load_settings
 from coatcheck.shield.policy.changes import Change
@@ -56,7 +56,7 @@ class LocalStack:
     ) -> None:
         _check_provider(provider_url, provider_key_env)
         self.directory = StackDirectory(directory)
-        self.workers: list[Worker] = []
+        self.workers: list[WorkerProcess] = []
         self.admin: AdminPage | None = None
         self._provider_url = provider_url
         self._provider_key_env = provider_key_env
@@ -133,7 +133,7 @@ class LocalStack:
             ("shield", [stage for stage in STAGES if stage != "provider"], shield),
             ("provider", ["provider"], provider),
         ]:
-            worker = Worker(stages, environ, self.directory.logs / f"{name}.log", ports[name])
+            worker = WorkerProcess(stages, environ, self.directory.logs / f"{name}.log", ports[name])
             running.callback(worker.stop)
             self.workers.append(worker)
 

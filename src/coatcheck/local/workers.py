@@ -49,7 +49,7 @@ class Service:
         self.child.stop()
 
 
-class Worker(Service):
+class WorkerProcess(Service):
     """`coatcheck worker`, with its metrics and health checks at `url`. It is ready once it has its partitions."""
 
     def __init__(self, stages: Sequence[str], environ: Mapping[str, str], log: Path, port: int) -> None:

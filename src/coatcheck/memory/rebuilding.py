@@ -53,7 +53,7 @@ class Rebuilder:
         async with self._in_line.setdefault(record.key, asyncio.Lock()):
             await self._running.acquire()
         try:
-            if record.progress.lost:
+            if record.progress.is_revoked:
                 raise Abandoned
             yield
         finally:
@@ -107,7 +107,7 @@ class Rebuilder:
     async def _call(self, chunk: Chunk, plans: list[Plan]) -> str:
         """Returns the provider's code, if it rejects the texts."""
         [record], tenant, id = chunk.records, plans[0].tenant, uuid.uuid4().hex
-        if record.progress.lost:
+        if record.progress.is_revoked:
             raise Abandoned
         policy = tenant.policy
         ticket = Ticket(id=id, tenant=tenant.name, api=EMBEDDINGS, tier=policy.tier, locale=policy.locale, handles={})
@@ -121,7 +121,7 @@ class Rebuilder:
             while time.monotonic() < give_up:
                 if (rejection := await self._retry(partial(self._store.rebuilds.await_signal, id, 0.5))) is not None:
                     return rejection
-                if record.progress.lost:
+                if record.progress.is_revoked:
                     give_up = min(give_up, time.monotonic() + _WAIT_AT_A_HANDOVER)
         return ""
 

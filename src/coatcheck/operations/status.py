@@ -18,8 +18,8 @@ from coatcheck.messages import topics
 from coatcheck.operations.dead_letters import Selection, find_letters
 from coatcheck.phrasing import count_of
 from coatcheck.settings import Settings
-from coatcheck.store.journal import JournalUnavailable
 from coatcheck.store.redis.errors import CommandFailed
+from coatcheck.store.rollback.journal import JournalUnavailable
 from coatcheck.store.store import may_evict
 from coatcheck.store.tenants.records import Tenant, lost_tenant
 
@@ -79,15 +79,25 @@ async def _look_at_stages(settings: Settings, seen: Overview) -> None:
 
 def _stage_faults(stage: str, state: GroupState) -> Iterator[str]:
     topic, worker = _INPUTS[stage], stage.partition("-")[0]
-    remedy = "publish the changes again" if worker == "control" else "have services send again what went unanswered"
     if not state.known:
         yield f"Kafka does not tell the state of the stage {worker}: look at the brokers"
     elif not state.workers:
         yield f"no worker runs the stage {worker}"
     if state.lost:
-        yield f"Kafka removed {count_of(state.lost, 'record')} from {topic} unread, for good: {remedy}"
+        yield f"Kafka removed {count_of(state.lost, 'record')} from {topic} unread, for good: {_remedy_for_a_loss(topic)}"
     if state.rewound or state.past_the_end:
-        yield f"{topic} was made anew or lost its last records, and any that were unread are gone: {remedy}"
+        yield _made_anew(topic)
+
+
+def _made_anew(topic: str) -> str:
+    if topic == topics.ERASURES:
+        return f"{topic} was made anew, so a restore would undo earlier erasures: replace your backups of Redis"
+    return f"{topic} was made anew or lost its last records, and any unread ones are gone: {_remedy_for_a_loss(topic)}"
+
+
+def _remedy_for_a_loss(topic: str) -> str:
+    has_changes = topic in (topics.TENANT_CHANGES, topics.TIER_CHANGES)
+    return "publish the changes again" if has_changes else "have services send again what went unanswered"
 
 
 async def _look_at_redis(settings: Settings, seen: Overview) -> None:
@@ -96,6 +106,8 @@ async def _look_at_redis(settings: Settings, seen: Overview) -> None:
         try:
             missing = (await store.guard.compare()).missing
             seen.problems += [f"tenant {name}: {lost_tenant().message}" for name in missing]
+            made_anew = {*_INPUTS.values(), topics.ERASURES}.intersection(await store.guard.topics_made_anew())
+            seen.problems += [fault for fault in map(_made_anew, sorted(made_anew)) if fault not in seen.problems]
         except JournalUnavailable:
             seen.problems.append("Redis cannot be compared with Kafka, so an older copy of it would go unnoticed here")
         tenants = await store.tenants.load(await store.tenants.names())

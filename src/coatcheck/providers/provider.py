@@ -16,7 +16,7 @@ from coatcheck.providers import embeddings
 from coatcheck.providers.endpoint import Endpoint, parse_reply, read_all
 from coatcheck.providers.failures import MAX_RETRY_AFTER, ProviderFailure, check_reported
 from coatcheck.providers.limits import Lanes
-from coatcheck.providers.streaming import Relay
+from coatcheck.providers.streaming import StreamForwarder
 from coatcheck.settings import ProviderSettings
 
 T = TypeVar("T")
@@ -60,22 +60,22 @@ class Provider:
                 replies.append(await self._with_retries(request, partial(attempt, body), begin, paid_for))
         return replies[0] if len(replies) == 1 else embeddings.joined(bodies, replies)
 
-    async def stream(self, request: MaskedRequest, relay: Relay, begin: Begin) -> None:
+    async def stream(self, request: MaskedRequest, forwarder: StreamForwarder, begin: Begin) -> None:
         body, options = request.body, request.body.get("stream_options") or {}
         counts = DIALECTS[request.api].usage_is_optional and self._settings.count_streamed_tokens
         if counts and isinstance(options, dict) and not options.get("include_usage"):
-            body, relay.hides_usage = body | {"stream_options": options | {"include_usage": True}}, True
+            body, forwarder.hides_usage = body | {"stream_options": options | {"include_usage": True}}, True
 
         async def attempt() -> None:
             try:
                 async with self._endpoint.post(request, body) as response:
-                    await relay.follow(response)
+                    await forwarder.follow(response)
             finally:
-                self._count_tokens(request.tenant, relay.take_usage())
+                self._count_tokens(request.tenant, forwarder.take_usage())
 
         # No retry once the caller has seen an event: it would get the halves of two different answers.
         with ExitStack() as paid_for:
-            await self._with_retries(request, attempt, begin, paid_for, may_repeat=lambda: not relay.sent)
+            await self._with_retries(request, attempt, begin, paid_for, may_repeat=lambda: not forwarder.sent)
 
     async def _with_retries(
         self,

@@ -18,7 +18,7 @@ _MAX_STREAM_BYTES = 256 * 2**20
 _MAX_ERROR_BYTES = 64 * 1024
 
 
-class Relay:
+class StreamForwarder:
     """Forwards one request's stream. Events carry the attempt's name and a number, by which the client orders them."""
 
     def __init__(self, request: MaskedRequest, send: Callable[[MaskedReply], None], *, is_redone: bool = False) -> None:

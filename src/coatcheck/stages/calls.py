@@ -13,7 +13,7 @@ from coatcheck.messages.envelope import Failure, failure, parse_object
 from coatcheck.messages.transit import MaskedReply, MaskedRequest, encode
 from coatcheck.providers.failures import ProviderFailure
 from coatcheck.providers.provider import Provider
-from coatcheck.providers.streaming import Relay
+from coatcheck.providers.streaming import StreamForwarder
 from coatcheck.stages.refusing import refusing
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ async def call_and_reply(provider: Provider, request: MaskedRequest, chunk: Chun
 
     def begin() -> AbstractContextManager[None]:
         """Once the call has had its turn. If the partition has gone meanwhile, its next owner makes the call."""
-        if record.progress.lost and not chunk.is_under_way:
+        if record.progress.is_revoked and not chunk.is_under_way:
             raise Abandoned
         return under_way()
 
@@ -36,11 +36,11 @@ async def call_and_reply(provider: Provider, request: MaskedRequest, chunk: Chun
 
     with refusing(refuse_call, chunk, record), provider.lanes[request.tenant].holding(record.weight + _TASK_BYTES):
         is_redone = record.offset < record.progress.redone_until
-        relay = Relay(request, send, is_redone=is_redone) if request.body.get("stream") else None
+        forwarder = StreamForwarder(request, send, is_redone=is_redone) if request.body.get("stream") else None
         body, failed = None, None
         try:
-            if relay:
-                await provider.stream(request, relay, begin)
+            if forwarder:
+                await provider.stream(request, forwarder, begin)
             else:
                 body = await provider.call(request, begin)
         except ProviderFailure as error:
@@ -48,7 +48,7 @@ async def call_and_reply(provider: Provider, request: MaskedRequest, chunk: Chun
             details = {"id": request.id, "provider": request.provider, "status": error.status}
             log.warning("provider call failed", extra=details)
         metrics.PROVIDER_REQUESTS.labels(request.provider, failed.outcome if failed else "answered").inc()
-        reply = relay.last_reply() if relay else MaskedReply(id=request.id, ticket=request.ticket)
+        reply = forwarder.last_reply() if forwarder else MaskedReply(id=request.id, ticket=request.ticket)
         if failed:
             reply.status, reply.error = failed.status, Failure(**failure(failed), detail=failed.detail)
         elif body is not None:

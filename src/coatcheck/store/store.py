@@ -10,10 +10,10 @@ from redis.asyncio import Redis
 from coatcheck.messages.erasures import DocumentDeleted
 from coatcheck.settings import Settings
 from coatcheck.store.erasure.eraser import Eraser
-from coatcheck.store.journal import Journal
 from coatcheck.store.pending import Pending
 from coatcheck.store.redis.primary import Primary
 from coatcheck.store.rollback.guard import RollbackGuard
+from coatcheck.store.rollback.journal import Journal
 from coatcheck.store.tenants.editor import Editor
 from coatcheck.store.tenants.key_check import KeyCheck
 from coatcheck.store.tenants.mask_lists import MaskLists

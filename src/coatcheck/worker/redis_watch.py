@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import count
 
 from coatcheck import metrics
 from coatcheck.errors import CoatcheckError
@@ -14,6 +15,7 @@ from coatcheck.store.store import Store, may_evict
 log = logging.getLogger(__name__)
 
 _PAUSE = 1
+_TURNS_BETWEEN_LOOKS_AT_TOPICS = 60
 _MAY_WITNESS = frozenset({"mask", "control"})
 
 
@@ -46,13 +48,15 @@ class RedisWatch:
 
     async def keep_comparing(self, _: Outbox) -> None:
         """A new server is compared before its first request. This notices data that goes missing from a running one."""
-        while True:
+        for turn in count():
             with suppress(StoreError):
                 async with self._store.writing():
                     found = await self._store.guard.compare()
                 metrics.HELD_BACK.set(len(found.held) + len(found.missing))
                 if _MAY_WITNESS.intersection(self._stages):
                     await self._store.journal.witness(found.unwitnessed)
+                if turn % _TURNS_BETWEEN_LOOKS_AT_TOPICS == 0:
+                    await self._store.guard.topics_made_anew()  # noted for `coatcheck status`
             await asyncio.sleep(_PAUSE)
 
     async def _probe(self) -> None:

@@ -4,7 +4,9 @@ import asyncio
 import json
 
 import pytest
+from aiokafka.admin import AIOKafkaAdminClient
 
+from coatcheck.kafka.connection import connected
 from coatcheck.shield.policy.changes import Change
 from coatcheck.shield.policy.policy import Policy
 from coatcheck.store.redis.names import key
@@ -181,3 +183,18 @@ async def test_workers_witness_what_kafka_lacks(workers, store, tenant):
 async def test_a_change_is_not_confirmed_without_kafka(stack, cli, tenant):
     done = cli.func(stack.env | {"COATCHECK_KAFKA__SERVERS": "127.0.0.1:1"}, "tenant", "set", tenant, "--locale", "de")
     assert (done.returncode, done.stdout, "Kafka, which witnesses" in done.stderr) == (1, "", True)
+
+
+async def test_erasures_hold_after_their_topic_was_made_anew(stack, store, cli, memory, backup):
+    await memory.put(first="The printer is jammed", second="Toner is low")
+    await memory.answer("delete", document="first")
+    await store.guard.compare()
+    file = backup()
+    async with connected(AIOKafkaAdminClient, stack.settings.kafka) as admin:
+        await admin.delete_topics(["ai.erasures"])
+    await until(lambda: "created" in cli("topics", "apply").stdout)
+    assert "ai.erasures was made anew" in cli("status").stdout
+    for document in ("second", *map(str, range(30))):  # past the offset that the backup has
+        await memory.answer("delete", document=document)
+    restore(stack.redis, file)
+    assert (await memory.search())[0] == set()

@@ -42,7 +42,7 @@ def lead_in(key: str) -> str:
     return _meaning(key[-_LONGEST_KEY:])[1]
 
 
-def kind_under(key: str) -> Category | None:
+def category_under(key: str) -> Category | None:
     """The category that a key announces: `SECRET` for `dbPassword`, `PHONE` for `mobile_no`."""
     return _meaning(key[-_LONGEST_KEY:])[0]
 

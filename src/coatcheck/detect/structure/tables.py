@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from coatcheck.detect.findings import Category, Finding
 from coatcheck.detect.rules import Rule, TenantHints
-from coatcheck.detect.structure.fields import kind_under, read_as
+from coatcheck.detect.structure.fields import category_under, read_as
 
 # The last two headings of a row, or the line that is drawn under them.
 _CUE = r"""[a-z")][,;\t][a-z"][a-z0-9 ".()/-]*[,;]?\r?\n|\n(?:\| ?:?-|[+-]--)"""
@@ -39,7 +39,7 @@ def columns_of(*categories: Category) -> Rule:
 
 def _category(heading: str) -> Category | None:
     heading = heading.strip(" *\r\n\t")
-    return kind_under(heading) if len(heading) <= _LONGEST_HEADING else None
+    return category_under(heading) if len(heading) <= _LONGEST_HEADING else None
 
 
 def _table(text: str, start: int, end: int) -> tuple[list[str], _Rows]:

@@ -189,7 +189,7 @@ DIALECT = Dialect(
     event=having(message=_reply, content_block=_reply_block, delta=_delta, usage=left),
     recutter=MessagesRecutter,
     stream_result="message",
-    asking=lambda text: {"max_tokens": 4096, "messages": [{"role": "user", "content": text}]},
+    body_for=lambda text: {"max_tokens": 4096, "messages": [{"role": "user", "content": text}]},
     said=lambda reply: "".join(str(block.get("text", "")) for block in objects(reply.get("content"))),
     finish=_finish,
     wants_json=lambda body: bool(dig(body, "output_config", "format") or body.get("output_format")),

@@ -23,5 +23,5 @@ DIALECT = Dialect(
     request=fields(model=opaque, input=each(_text_only), encoding_format=keyword, dimensions=number, user=user_id),
     reply=left,
     splits_input=True,
-    asking=lambda text: {"input": text},
+    body_for=lambda text: {"input": text},
 )

@@ -202,7 +202,7 @@ DIALECT = Dialect(
     recutter=ResponsesRecutter,
     stream_result="response",
     has_azure_deployments=False,
-    asking=lambda text: {"input": text},
+    body_for=lambda text: {"input": text},
     said=lambda reply: "".join(
         str(part.get("text", ""))
         for item in objects(reply.get("output"))

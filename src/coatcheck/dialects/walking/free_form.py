@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from coatcheck.detect.structure.fields import kind_under
+from coatcheck.detect.structure.fields import category_under
 from coatcheck.dialects.walking.embedded import LOOKS_LIKE_JSON, embedded_json
 from coatcheck.dialects.walking.records import is_record, may_hold_a_record, walk_record
 from coatcheck.dialects.walking.walk import Walk, check_depth
@@ -76,7 +76,7 @@ def _header_among(siblings: dict[str, Any]) -> list[str]:
 
 def _rows(rows: list[Any], header: list[str], walk: Walk, label: str, depth: int) -> list[Any]:
     """A cell's label is its heading. Under a heading that names no kind of value, the outer `label` may apply."""
-    header = [heading if kind_under(heading) or not kind_under(label) else label for heading in header]
+    header = [heading if category_under(heading) or not category_under(label) else label for heading in header]
     return [
         [scanned(cell, walk, heading, depth + 2) for heading, cell in zip(header, row, strict=True)]
         if isinstance(row, list) and len(row) == len(header)

@@ -16,6 +16,7 @@ from aiokafka.errors import (
     KafkaError,
     OffsetMetadataTooLargeError,
     TopicAuthorizationFailedError,
+    UnknownTopicOrPartitionError,
     for_code,
 )
 from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
@@ -75,7 +76,9 @@ class Commits:
         request = OffsetCommitRequest(group, *member, OffsetCommitRequest.DEFAULT_RETENTION_TIME, topics)
         async with self._coordinator_of(group) as node:
             response = await connections_of(self._admin).send(node, request)
-            _check(code for _, rows in response.topics for _, code in rows)
+            codes = {code for _, rows in response.topics for _, code in rows}
+            # A report on a partition that is gone, as its topic was made anew with fewer, would fail for ever.
+            _check(codes - {UnknownTopicOrPartitionError.errno} if member == Member() else codes)
 
     async def count_members(self, group: str) -> int:
         async with self._coordinator_of(group) as node:

@@ -96,7 +96,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._has_left = True
         await self._say_goodbye()
         for progress in self.owned.values():
-            progress.lost = True
+            progress.is_revoked = True
         self.owned.clear()
 
     async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
@@ -152,7 +152,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
                 self.handover.stop_reporting([progress])
                 progress.must_seek = True
             else:
-                progress.lost = True
+                progress.is_revoked = True
         for partition in (assigned & self._ever_committed) - found.keys():
             announce_rewind(self._stage, partition, inherited[partition])
         self.owned.clear()
@@ -163,6 +163,8 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _mark_crashed_ranges(self, inherited: dict[TopicPartition, Progress]) -> None:
         """A worker that crashed may have begun any record that the log holds now, and one of them may be the cause."""
         crashed = {each: p for each, p in inherited.items() if p.follows_a_crash or p.keeps_crashing}
+        for progress in crashed.values():
+            progress.redone_until = progress.next_offset + _CAREFUL_RECORDS  # a guess, in case Kafka is slow to tell
         with suppress(KafkaError, TimeoutError):
             async with asyncio.timeout(1):
                 for partition, (_, end) in (await self._lookup.ranges(crashed)).items():

@@ -37,7 +37,7 @@ class Progress:
         self.owner = secrets.token_hex(6)
         """Names this worker's time with the partition, in notes and reports."""
         self.slot = next(slot for slot in count() if slot not in inherited.holders.values())
-        self.lost = False
+        self.is_revoked = False
         """Set once the partition has gone, or is about to go, to another worker."""
         self.finished = inherited.all_finished(offset)
         self.fetched: set[int] = set()

@@ -1,6 +1,7 @@
 """Separates a person's name from the titles, teams and firms that directories write beside it."""
 
 import re
+from collections.abc import Iterator
 
 from coatcheck.detect.names.lexicon import Kind, kind_of
 from coatcheck.shield.policy.vetting import is_filler
@@ -9,6 +10,9 @@ _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
 _HONORIFICS = re.compile(r"^(?:(?:Dr|Dra|Prof|Mr|Mrs|Ms|Sr|Sra|Herr|Frau)\.? )+(?=\S+ \S)")
 _AFTER_A_NAME = re.compile(r"[JS]r\.?|II|III|IV|Ph\.?D\.?|M\.?D\.?|MBA|[BM]\.?Sc\.?|CPA|Esq\.?|Dr\.|Prof\.")
 _NAME_SHAPE = re.compile(r"[^\W\d_]+(?:[ ,.'’-]{1,2}[^\W\d_]+){0,5}")
+_FORMER_NAME = re.compile(
+    rf"(?i)(?:n[eé]e?|born|formerly|geb\.|geborene?r?|nacid[ao]|de soltera) ({_NAME_SHAPE.pattern})"
+)
 _SEPARATOR = re.compile(r" [-–—/·•@] ")
 _STARTS_OF_NAMES = (Kind.GIVEN, Kind.GIVEN_OR_ORDINARY, Kind.FAMILY_OR_ORDINARY)
 _LATIN_LETTER = re.compile("[A-Za-z]")
@@ -31,12 +35,13 @@ def names_among(values: list[str], cell: str) -> tuple[list[str], bool]:
     second, unrelated name is kept only in a simple list such as `Ilka Berg; Jo Lund`.
     """
     parts = [part for value in values for part in _parts_of(value)]
+    aliases = [alias for value in values for alias in _aliases_in_brackets(value)]
     if len(parts) < 2:
-        return parts, False
+        return parts + aliases, False
     main = max(parts, key=_name_score)
     is_list = len(parts) == len(values) and " | " not in cell
     others = [it for it in parts if it is not main and (_is_variant(main, it) or (is_list and _is_namelike(it)))]
-    return [main, *others], len(others) + 1 < len(parts)
+    return [main, *others, *aliases], len(others) + 1 < len(parts)
 
 
 def looks_like_a_name(cell: str, *, words: int = 1) -> bool:
@@ -49,6 +54,17 @@ def looks_like_a_name(cell: str, *, words: int = 1) -> bool:
 
 def words_of(name: str) -> set[str]:
     return set(re.findall(r"\w+", name.casefold()))
+
+
+def _aliases_in_brackets(value: str) -> Iterator[str]:
+    """`Mary Jones (née Quill)` is also `Mary Quill`, and `Wei Wang (王伟)` is also `王伟`. `(IT)` is nothing."""
+    for aside in _ASIDE.findall(value):
+        name, inside = name_in(value), aside[1:-1].strip()
+        if former := _FORMER_NAME.fullmatch(inside):
+            given = name.partition(" ")[0]
+            yield former[1] if given in former[1].split() else f"{given} {former[1]}"
+        elif _NAME_SHAPE.fullmatch(inside) and _LATIN_LETTER.search(name) and not _LATIN_LETTER.search(inside):
+            yield inside
 
 
 def _parts_of(value: str) -> list[str]:

@@ -8,7 +8,7 @@ from coatcheck.imports.directory.names import looks_like_a_name
 from coatcheck.imports.directory.rows import RowReader
 from coatcheck.imports.formats.documents import DOCUMENT_FORMATS, parse
 from coatcheck.imports.formats.sheets import Sheet, csv_sheet, find_header, object_sheet, without_totals
-from coatcheck.imports.results import NoHeader, Reading, Remarks, Unreadable, heading_key, validated
+from coatcheck.imports.results import NoHeader, ParsedFile, Remarks, Unreadable, heading_key, validated
 from coatcheck.phrasing import count_of
 from coatcheck.shield.policy.changes import MAX_PEOPLE, Change, PersonEntry
 
@@ -19,7 +19,7 @@ _NO_HEADER = "has no header among its first rows; add one, such as id,name,email
 
 def read_directory(
     text: str, format: str, *, id_column: str | None = None, roles: Mapping[str, Role] | None = None
-) -> Reading:
+) -> ParsedFile:
     """`roles` gives the role of columns whose headings are not known, or are misleading."""
     remarks, roles = Remarks(), roles or {}
     if format in DOCUMENT_FORMATS:
@@ -35,7 +35,7 @@ def read_directory(
     reader.add_remarks(remarks)
     if nameless := sum(not person.names for person in people):
         remarks.warnings.append(f"No name was read for {count_of(nameless, 'person', 'people')}.")
-    return Reading(Change(people=people), remarks)
+    return ParsedFile(Change(people=people), remarks)
 
 
 def merged_by_id(placed: Iterable[tuple[str, PersonEntry]]) -> list[PersonEntry]:

@@ -115,7 +115,7 @@ def _find_repeats(shield: Shield, chat: _Chat, texts: list[_Text], carried: _Car
     search = Repeats((NormalizedText(value).text, category) for category, value in values)
     for text in due:
         own, context = text.scan.findings, text.scan.context
-        wider = shield.detector.with_echoes(text.scan.as_read, [] if context.signed else own, search)
+        wider = shield.detector.with_repeats(text.scan.as_read, [] if context.signed else own, search)
         text.with_repeats = wider or own if context.names else _without_new_names(wider, own)
 
 

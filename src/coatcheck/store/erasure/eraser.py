@@ -17,10 +17,10 @@ from coatcheck.shield.handles import ERASED, OWNER_BYTES, category_of
 from coatcheck.shield.keys import CannotOpen
 from coatcheck.shield.policy.changes import Change, PersonEntry
 from coatcheck.store.erasure.apply import apply_erasures, remove_leftovers
-from coatcheck.store.journal import Journal
 from coatcheck.store.redis.errors import CommandFailed
 from coatcheck.store.redis.names import key
 from coatcheck.store.rollback.guard import RollbackGuard
+from coatcheck.store.rollback.journal import Journal
 from coatcheck.store.tenants.mask_lists import IDENTIFIERS, PEOPLE, open_person, slot_of
 from coatcheck.store.tenants.records import Tenant, Tenants
 from coatcheck.store.tenants.shields import Shields

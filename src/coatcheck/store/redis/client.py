@@ -11,7 +11,7 @@ from coatcheck.store.redis.errors import translating_errors
 T = TypeVar("T")
 
 
-class Client(Redis):
+class RedisClient(Redis):
     async def execute_command(self, *arguments: Any, **options: Any) -> Any:
         with translating_errors():
             return await super().execute_command(*arguments, **options)  # type: ignore[no-untyped-call]

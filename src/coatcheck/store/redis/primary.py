@@ -14,7 +14,7 @@ from redis.backoff import NoBackoff
 
 from coatcheck.errors import CoatcheckError
 from coatcheck.settings import RedisSettings
-from coatcheck.store.redis.client import Client
+from coatcheck.store.redis.client import RedisClient
 from coatcheck.store.redis.errors import FailingOver, NotThePrimary, StoreUnavailable, translating_errors
 
 Admission = Callable[[], Awaitable[None]]
@@ -46,7 +46,7 @@ class Primary:
             await self._sentinel.aclose()
 
     def client(self, admission: Admission | None = None) -> Redis:
-        return Client.from_pool(self._pool(admission))
+        return RedisClient.from_pool(self._pool(admission))
 
     async def locate(self) -> None:
         """Connects anew to find the primary. A replaced one may stay up, and open connections would not notice."""

@@ -15,13 +15,13 @@ from redis.asyncio import Redis
 from coatcheck.messages import topics
 from coatcheck.messages.erasures import DocumentDeleted
 from coatcheck.store.erasure.apply import apply_erasures
-from coatcheck.store.journal import Journal, Witness
 from coatcheck.store.pending import Pending
 from coatcheck.store.redis.client import sorted_members
 from coatcheck.store.redis.errors import CommandFailed, FailingOver
 from coatcheck.store.redis.names import ALL_TENANTS, key
 from coatcheck.store.redis.primary import Primary, ServerIdentity
 from coatcheck.store.redis.scripts import Script
+from coatcheck.store.rollback.journal import Journal, Witness
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,7 @@ _APPLIED = "coatcheck:erasures-applied"
 _PAUSE = 0.2
 _NO_WITNESS = Witness(0, exists=False)
 
+_NOTE_TOPIC_IDS = Script(__file__, "note_topic_ids")
 _NOTE_APPLIED = Script(__file__, "note_applied", APPLIED=_APPLIED)
 _HOLD_BACK_IF_OLDER = Script(__file__, "hold_back_if_older")
 
@@ -85,6 +86,11 @@ class RollbackGuard:
                 found.unwitnessed[name] = due
         return found
 
+    async def topics_made_anew(self) -> list[str]:
+        """Those first seen with another id in the last day. Kafka itself keeps no trace of a deleted topic."""
+        ids = [part for pair in (await self._journal.topic_ids()).items() if pair[0].startswith("ai.") for part in pair]
+        return [name.decode() for name in await _NOTE_TOPIC_IDS.run(self._redis, *ids)]
+
     def witnessed(self, name: str) -> Witness:
         """The tenant's last change that Kafka knew of at the last comparison."""
         return self._journal.highest.get(name, _NO_WITNESS)
@@ -118,8 +124,11 @@ class RollbackGuard:
     async def _repeat_erasures(self) -> None:
         stored: Any = await self._redis.hgetall(_APPLIED)
         replication_id = self._primary.identity.replication_id if self._primary.identity else "unknown"
-        applied, ends = {int(number): int(offset) for number, offset in stored.items()}, self._journal.erasures_end
-        if all(applied.get(number, 0) == end for number, end in ends.items()):
+        # An offset means nothing in a topic that was made anew, so each field has the topic's id in its name.
+        ends = self._journal.erasures_end
+        fields = {number: f"{self._journal.erasures_id}:{number}".encode() for number in ends}
+        applied = {number: int(stored.get(field, 0)) for number, field in fields.items()}
+        if applied == ends:
             return
         is_complete = True
         async for erasures in self._journal.erasures_since(applied):
@@ -132,6 +141,8 @@ class RollbackGuard:
         if not is_complete:
             return
         # After a fail-over in between, the new primary may lack what we have just applied to the old one.
-        if not await _NOTE_APPLIED.run(self._redis, replication_id, *(part for pair in ends.items() for part in pair)):
+        if not await _NOTE_APPLIED.run(
+            self._redis, replication_id, *(part for n in ends for part in (fields[n], ends[n]))
+        ):
             await self._primary.locate()
             await self._repeat_erasures()

@@ -1,12 +1,14 @@
 """Which dead letters were replayed, so that running a replay twice does not pay twice."""
 
+import asyncio
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 
 from redis.asyncio import Redis
-from redis.asyncio.lock import Lock
 
 _KEY = "coatcheck:replayed"
+_LOCK = "coatcheck:replaying"
 _KEPT_SECONDS = 90 * 86_400
 
 
@@ -14,9 +16,15 @@ class Replays:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
 
-    def lock(self) -> Lock:
+    @asynccontextmanager
+    async def lock(self) -> AsyncIterator[None]:
         """To be held from `among` to `add`, so that two replays at once do not both send a letter."""
-        return self._redis.lock(f"{_KEY}-lock", timeout=120, raise_on_release_error=False)
+        while not await self._redis.set(_LOCK, 1, nx=True, ex=120):
+            await asyncio.sleep(0.05)
+        try:
+            yield
+        finally:
+            await self._redis.delete(_LOCK)
 
     async def among(self, marks: Sequence[str]) -> set[str]:
         times = await self._redis.zmscore(_KEY, list(marks))

@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaError, UnknownTopicOrPartitionError
 from pydantic import TypeAdapter, ValidationError
 
 from coatcheck.errors import CoatcheckError
-from coatcheck.kafka.consuming.tail import Offsets, Tail
+from coatcheck.kafka.consuming.tail import PartitionOffsets, Tail
 from coatcheck.kafka.producing.outbox import Message, Outbox
 from coatcheck.messages import topics
 from coatcheck.messages.erasures import Erasure
@@ -20,6 +20,7 @@ from coatcheck.settings import KafkaSettings
 from coatcheck.store.redis.errors import StoreError, StoreUnavailable
 
 _TIMEOUT = 30
+_WAIT_FOR_A_TOPIC = 5
 _EXISTS = ("exists", b"")
 _ERASURE = TypeAdapter[Erasure](Erasure)
 
@@ -46,8 +47,9 @@ class Journal:
         self._connecting = asyncio.Lock()
         self._tail: Tail | None = None
         self._outbox: Outbox | None = None
-        self._versions_end: Offsets = {}
-        self.erasures_end: Offsets = {}
+        self._versions_end: PartitionOffsets = {}
+        self.erasures_end: PartitionOffsets = {}
+        self.erasures_id = ""
         self.highest: dict[str, Witness] = {}
         self.last: dict[str, Witness] = {}
         """Compaction keeps a tenant's last record, which after a race is not its highest."""
@@ -64,7 +66,7 @@ class Journal:
             if self._tail is None:
                 self._tail = await self._connections.enter_async_context(Tail.open(self._settings))
             ends, self.erasures_end = await self._tail.ends(topics.TENANT_VERSIONS, topics.ERASURES)
-            starts = self._versions_end
+            starts, self.erasures_id = self._versions_end, self._tail.id_of(topics.ERASURES)
             if any(ends.get(partition, 0) < offset for partition, offset in starts.items()):
                 starts, self.last = {}, {}
             async for records in self._tail.read(topics.TENANT_VERSIONS, starts, ends):
@@ -75,7 +77,7 @@ class Journal:
                         self.highest[name] = max(witness, self.highest.get(name, witness))
             self._versions_end = ends
 
-    async def erasures_since(self, starts: Offsets) -> AsyncIterator[list[Erasure]]:
+    async def erasures_since(self, starts: PartitionOffsets) -> AsyncIterator[list[Erasure]]:
         """Up to where the topic ended at the last `catch_up`."""
         assert self._tail
         batches = self._tail.read(topics.ERASURES, starts, self.erasures_end)
@@ -89,6 +91,12 @@ class Journal:
                 with suppress(ValidationError):  # not one of ours
                     erasures.append(_ERASURE.validate_json(record.value or b""))
             yield erasures
+
+    async def topic_ids(self) -> dict[str, str]:
+        """After `catch_up`."""
+        assert self._tail
+        async with _reaching_kafka():
+            return await self._tail.all_ids()
 
     async def witness(self, witnesses: Mapping[str, Witness]) -> None:
         messages = [
@@ -109,7 +117,9 @@ class Journal:
         async with _reaching_kafka():
             async with self._connecting:
                 if self._outbox is None:
-                    self._outbox = await self._connections.enter_async_context(Outbox.open(self._settings))
+                    self._outbox = await self._connections.enter_async_context(
+                        Outbox.open(self._settings, patience=_WAIT_FOR_A_TOPIC)
+                    )
             for delivery in {self._outbox.send(topic, message) for message in messages}:
                 for reason in (await asyncio.shield(delivery)).values():
                     raise JournalUnavailable(f"did not take a record for {topic}: {reason}")
