@@ -6,8 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from coatcheck.errors import CoatcheckError
-from coatcheck.messages.attempts import REDONE
-from coatcheck.messages.envelope import Anonymization, Failure, Response
+from coatcheck.messages.envelope import REDONE, Anonymization, Failure, Response
 
 Inbox = asyncio.Queue[dict[str, Any] | Exception]
 

@@ -16,6 +16,8 @@ MAX_REQUEST_BYTES = 4 * 2**20
 MAX_ID_LENGTH = 200
 CORRELATION_HEADER = "coatcheck-correlation"
 """32 random hex digits that a response echoes, so that two services which use one id each get their own."""
+REDONE = "redo-"
+"""Starts the name of a stream's attempt that replaces a dead worker's. Other attempts may run beside a live one."""
 REPLY_TOPIC = re.compile(r"^ai\.responses(\.[A-Za-z0-9._-]{1,200})?$")
 _DATED_SWITCHES = re.compile(r"(?:[a-z0-9-]{0,60}20\d\d-?\d\d-?\d\d(?:, ?|$)){1,40}")
 _TENANT_DECIDES = frozenset({"anonymize", "tier"})

@@ -84,7 +84,8 @@ def _stage_faults(stage: str, state: GroupState) -> Iterator[str]:
     elif not state.workers:
         yield f"no worker runs the stage {worker}"
     if state.lost:
-        yield f"Kafka removed {count_of(state.lost, 'record')} from {topic} unread, for good: {_remedy_for_a_loss(topic)}"
+        records = count_of(state.lost, "record")
+        yield f"Kafka removed {records} from {topic} unread, for good: {_remedy_for_a_loss(topic)}"
     if state.rewound or state.past_the_end:
         yield _made_anew(topic)
 

@@ -9,7 +9,7 @@ import aiohttp
 from coatcheck.dialects.registry import DIALECTS
 from coatcheck.dialects.sse import EventReader, EventTooLarge
 from coatcheck.dialects.streams import Event
-from coatcheck.messages.attempts import REDONE
+from coatcheck.messages.envelope import REDONE
 from coatcheck.messages.transit import MaskedReply, MaskedRequest
 from coatcheck.providers.endpoint import parse_reply
 from coatcheck.providers.failures import ProviderFailure, check_reported, garbled, interrupted, reported

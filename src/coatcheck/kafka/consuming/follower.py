@@ -74,10 +74,6 @@ class Follower(AIOKafkaConsumer):  # type: ignore[misc]
         self._to_verify.discard(partition)
         super().seek(partition, offset)
 
-    async def seek_to_beginning(self, *partitions: TopicPartition) -> None:
-        for partition in partitions or self.assignment():
-            self.seek(partition, 0)  # if retention has removed that, `auto_offset_reset` finds the start
-
     def _new(self, partition: TopicPartition, records: list[ConsumerRecord]) -> list[ConsumerRecord]:
         """Leaves out a record that was read again only to verify it."""
         last = _Fingerprint.of(records[-1])
