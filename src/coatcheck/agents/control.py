@@ -1,7 +1,7 @@
 """ai.tenant-changes, ai.tier-changes ─▶ control ─▶ Redis
 
 The same agent reads each topic in an app of its own. A change, its audit event and the mark that a rebuild is due are
-one transaction in Redis. Background tasks take the last two on from there, to ai.audit and ai.reembed.
+one transaction in Redis. Background tasks then publish the event to ai.audit, and the rebuild's jobs to ai.reembed.
 """
 
 import math
@@ -50,7 +50,7 @@ def control_app(stage: Stage, store: Store) -> StageApp:
                         message = response(caller, 200, body=confirmation.model_dump(exclude_defaults=True))
                         chunk.send(record, caller.reply_to, event.tenant, message)
                     except Exception as error:
-                        # Its id is not scanned but hidden, as it may name a person whom only this change tells of.
+                        # The id stays hidden, as it may name a person who is not in the directory yet.
                         refuser.refuse(chunk, record, as_refusal(error))
 
     return app

@@ -1,7 +1,7 @@
 """ai.requests.masked ─▶ provider ─▶ ai.replies.masked
 
-A request whose tenant has used up its share of the provider is parked: it goes round by ai.requests.parked, which the
-same agent reads in a second app. Waiting there it costs no memory, and holds up nobody else on its partition.
+A request whose tenant has used up its share of the provider is parked: moved to ai.requests.parked, which the
+same agent reads in a second app. While it waits there, it costs no memory and holds up no other tenant.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from coatcheck.stages.refusing import refusing
 STAGE = Stage("provider", topics.MASKED_REQUESTS, capacity=64 * 2**20)
 PARKED_STAGE = Stage("provider-parked", topics.PARKED_REQUESTS, capacity=8 * 2**20)
 
-_RECORDS_PER_TURN = 4
+_RECORDS_BETWEEN_PAUSES = 4
 
 
 def provider_app(stage: Stage, providers: Mapping[str, Provider]) -> StageApp:
@@ -46,8 +46,8 @@ def provider_app(stage: Stage, providers: Mapping[str, Provider]) -> StageApp:
                             chunk.send(record, topics.PARKED_REQUESTS, request.tenant, record.value)
                         else:
                             chunk.detach(record, partial(call_and_reply, endpoint, request))
-                    # A record costs less in the backlog than as a task, so take them little faster than calls start.
-                    if number % _RECORDS_PER_TURN == 0:
+                    # Let earlier calls start. A record takes less memory in the backlog than as a waiting task.
+                    if number % _RECORDS_BETWEEN_PAUSES == 0:
                         await asyncio.sleep(0)
 
     return app

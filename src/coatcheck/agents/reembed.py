@@ -23,7 +23,7 @@ def reembed_app(settings: Settings, store: IndexedStore) -> StageApp:
     refuser = Refuser(STAGE.name, store)
 
     def refuse(chunk: Chunk, record: Record, refusal: Refusal) -> None:
-        """Nobody waits for an answer to a job."""
+        """Writes a dead letter but no response, as a job has no caller."""
         refuser.refuse(chunk, record, refusal, Caller(tenant=caller_of(record.value).tenant))
 
     app = StageApp(STAGE, refuse)

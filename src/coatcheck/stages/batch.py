@@ -18,15 +18,15 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _SECONDS_AT_A_STRETCH = 0.002
-"""A fetch or a delivery takes many turns of the event loop, and must not wait a whole batch for each."""
+"""How long steps may run before the event loop gets control, so that Kafka's traffic keeps moving."""
 _THREADS = ThreadPoolExecutor(2, "large-records")
 
 
 class Batch(dict[K, T]):
-    """The items that have got this far, usually each under its record.
+    """The items that have passed every step so far. The keys are usually their Kafka records.
 
-    Each step returns a new batch of its results. An item that fails drops out, into `refused`, which all the batches
-    of one series share.
+    Each step returns a new batch of its results. An item that fails moves to `refused`, a dict shared with the earlier
+    batches. So after `parsed = await records.each(parse)`, `records.refused` has those that did not parse.
     """
 
     def __init__(self, items: Iterable[tuple[K, T]], refused: dict[K, Refusal], *, is_large: bool) -> None:
@@ -40,7 +40,7 @@ class Batch(dict[K, T]):
         return Batch(zip(chunk.records, chunk.records, strict=True), {}, is_large=is_large)
 
     async def each(self, step: Callable[[K, T], U], *, is_quick: bool = False) -> "Batch[K, U]":
-        """A large item's step runs in a thread, where it shares the processor with other tenants' requests."""
+        """Calls `step(key, item)` for each item. Unless `is_quick`, a large item's call runs in a thread."""
         results: Batch[K, U] = self._with(())
         pause_at = monotonic() + _SECONDS_AT_A_STRETCH
         for key, item in self.items():
@@ -58,7 +58,7 @@ class Batch(dict[K, T]):
         return results
 
     async def together(self, step: Callable[["Batch[K, T]"], Awaitable[Mapping[K, U | Refusal]]]) -> "Batch[K, U]":
-        """For a step that goes to Redis once for all items, and is safe to repeat.
+        """Calls `step(batch)` once for all items, to save round trips to Redis. `step` must be safe to repeat.
 
         If Redis rejects a command, each half is tried on its own, until the items at fault are found.
         """
@@ -72,7 +72,7 @@ class Batch(dict[K, T]):
         return self._with((key, results[key]) for key in self if key in results)
 
     def sort_out(self, outcomes: Mapping[K, U | Refusal]) -> "Batch[K, U]":
-        """The next batch of this series: those of `outcomes` that are not refusals."""
+        """Moves the refusals among `outcomes` to `refused`, and returns the rest as the next batch."""
         results: Batch[K, U] = self._with(())
         for key, outcome in outcomes.items():
             if isinstance(outcome, Refusal):

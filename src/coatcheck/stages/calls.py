@@ -26,7 +26,7 @@ async def call_and_reply(provider: Provider, request: MaskedRequest, chunk: Chun
     [record] = chunk.records
 
     def begin() -> AbstractContextManager[None]:
-        """Once the call has had its turn. If the partition has gone meanwhile, its next owner makes the call."""
+        """Runs just before the HTTP call. If we have lost the partition while queuing, its next owner calls."""
         if record.progress.is_revoked and not chunk.is_under_way:
             raise Abandoned
         return under_way()

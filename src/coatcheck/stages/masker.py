@@ -39,8 +39,8 @@ class ToMask:
     """About how much the request will store besides its handles."""
     taken: frozenset[Handle] = field(default=frozenset(), init=False)
     """Handles that earlier attempts found to be another value's."""
-    has_taught: bool = field(default=False, init=False)
-    """An earlier attempt has stored its new identifiers."""
+    identifiers_stored: bool = field(default=False, init=False)
+    """An earlier attempt has stored the new identifiers that this body holds."""
 
 
 class MaskedBody(NamedTuple):
@@ -50,7 +50,7 @@ class MaskedBody(NamedTuple):
     shield: Shield
     masked: Masked
     handles: Handles
-    """Those that the reply may restore."""
+    """The handles that may be restored in the reply."""
     conversation: ConversationRef | None
 
 
@@ -88,11 +88,11 @@ class Masker:
     async def _attempt(
         self, bodies: Batch[K, ToMask], fresh: bool, skip_cold_tenants: bool
     ) -> dict[K, MaskedBody | ColdTenant | Refusal]:
-        """Leaves out the bodies that must be masked again."""
+        """One try. Leaves out a body that needs another, as its tenant has changed or a handle has collided."""
         tenants = await self._store.tenants.load({each.tenant for each in bodies.values()}, fresh=fresh)
         shields = await self._shields_of(tenants.values(), skip_cold_tenants)
         outcomes: dict[K, MaskedBody | ColdTenant | Refusal] = {}
-        # These refusals stand only if Redis confirms the policy, since a newer one may allow the request.
+        # `ready.refused` counts only once Redis confirms the policy, since a newer policy may allow the request.
         ready: Batch[K, ToMask] = Batch((), {}, is_large=bodies.is_large)
         for key, source in bodies.items():
             if source.tenant in shields:
@@ -141,10 +141,10 @@ class Masker:
     async def _learn_identifiers(
         self, scans: Batch[K, _Scan], over_quota: set[str]
     ) -> tuple[Batch[K, _Scan], set[Tenant]]:
-        """Stores the identifiers that classified fields hold. A tenant that has learned one must be scanned again."""
+        """Stores new identifiers from classified fields. Returns the scans that stand, and the tenants to rescan."""
         new: dict[Tenant, dict[K, set[str]]] = {}
         for key, scan in scans.items():
-            if not scan.source.has_taught and (identifiers := scan.draft.new_identifiers()):
+            if not scan.source.identifiers_stored and (identifiers := scan.draft.new_identifiers()):
                 new.setdefault(scan.tenant, {})[key] = identifiers
         have_learned, refusals = set(), dict[K, Refusal]()
         for tenant, by_body in new.items():
@@ -158,7 +158,7 @@ class Masker:
                 continue
             have_learned.add(tenant)
             for key in by_body:
-                scans[key].source.has_taught = True
+                scans[key].source.identifiers_stored = True
         return scans.without(refusals).only(lambda scan: scan.tenant not in have_learned), have_learned
 
     async def _recall_memos(self, scans: Batch[K, _Scan]) -> Batch[K, _Scan]:
@@ -210,7 +210,7 @@ def _scan(source: ToMask, tenant: Tenant, shield: Shield | Refusal) -> _Scan:
 
 
 def _carried_handles(scans: Batch[K, _Scan]) -> dict[Tenant, set[str]]:
-    """The handles that the requests bring along from earlier ones."""
+    """The handles that the requests already hold, or that their conversations held in earlier turns."""
     carried: dict[Tenant, set[str]] = {}
     for scan in scans.values():
         if scan.draft.carried or scan.earlier:

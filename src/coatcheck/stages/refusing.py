@@ -55,7 +55,7 @@ class Refuser:
             self._counters |= metrics.series(metrics.DEAD_LETTERS, stage, fault, each=reasons)
 
     async def refuse_all(self, chunk: Chunk, refused: Mapping[Record, Refusal]) -> None:
-        """Like `refuse`, but shows each record's id if a scan with its tenant's directory and terms allows that."""
+        """Like `refuse`, but scans each id with its tenant's shield, so that a harmless one can be shown in clear."""
         callers = {record: caller_of(record.value) for record in refused}
         names = {c.tenant for r, c in callers.items() if c.tenant and not isinstance(refused[r], StoreUnavailable)}
         shields = await self._shields_of(names) if names else {}
@@ -98,7 +98,7 @@ class Refuser:
         log.warning("refused", extra={"reason": refusal.code, **readable})
 
     async def _shields_of(self, names: set[str]) -> dict[str, Shield | None]:
-        """None for a name that is no tenant's. Leaves out those whose shield cannot be had quickly."""
+        """Each tenant's shield, or None if there is no such tenant. Leaves out shields that are slow to load."""
         try:
             tenants = await self._store.tenants.load(names, fresh=True)
         except StoreError:

@@ -31,7 +31,7 @@ class Incoming(NamedTuple):
     ticket: Ticket
     tenant: Tenant
     values: Handles
-    """From the handle table. It may hold those of the tenant's other replies too."""
+    """The stored value of each handle. The tenant's other replies in this chunk share the dict."""
 
 
 Opened = Batch[Record, tuple[MaskedReply, Ticket]]
@@ -44,7 +44,7 @@ def open_ticket(keys: MasterKeys, record: Record) -> tuple[MaskedReply, Ticket]:
     reply = decode(MaskedReply, record.value)
     if not (reply.refused and reply.error):
         return reply, Ticket.open(reply.ticket, keys)
-    # The provider stage has no key, so it leaves its dead letters to us. A follow-up deals with its own failures.
+    # The provider stage refused this, and has no key to seal a dead letter. We write it, unless a follow-up takes over.
     with suppress(Refusal):
         if (ticket := Ticket.open(reply.ticket, keys)).follow_up:
             return reply, ticket

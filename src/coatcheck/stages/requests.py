@@ -39,7 +39,7 @@ class Outgoing(NamedTuple):
     request: Request
     body: MaskedBody
     shown_id: str | None
-    """What logs, the audit and masked topics may show of its id."""
+    """Its id as logs, the audit and masked topics may show it. An id can itself be personal data."""
 
     @property
     def deadline(self) -> float | None:
@@ -63,7 +63,7 @@ class Outgoing(NamedTuple):
 
 
 async def with_reply_topics(chunk: Chunk, requests: Requests) -> Requests:
-    """Refuses requests whose reply would have nowhere to go, before it is paid for."""
+    """Refuses requests whose `reply_to` topic does not exist, before a provider is paid for the reply."""
     try:
         missing = await chunk.outbox.missing({each.reply_to for each in requests.values()} - {topics.RESPONSES})
     except KafkaError:
@@ -93,7 +93,7 @@ def model_call(settings: Settings, request: Request) -> ToMask:
 async def mask_bodies(
     masker: Masker, chunk: Chunk, requests: Requests, bodies: Batch[Record, ToMask]
 ) -> Batch[Record, Outgoing]:
-    """A request whose tenant is still being loaded is done alone, so that the others need not wait for that."""
+    """A request whose tenant is still loading is redone in a task of its own, so that the others need not wait."""
     masked: dict[Record, MaskedBody] = {}
     for record, outcome in (await masker.mask(bodies, skip_cold_tenants=not chunk.is_alone)).items():
         if isinstance(outcome, MaskedBody):

@@ -75,6 +75,6 @@ def mask_with_own_apis(settings: Settings, store: IndexedStore) -> StageApp:
 
 
 def unmask_with_memory(settings: Settings, store: IndexedStore) -> StageApp:
-    # A reply is paid for, so it waits for Redis however long that takes. Only storing vectors needs room.
+    # A reply is paid for, so it waits out an outage of Redis however long that takes, but not a full Redis.
     retry = RedisRetry("unmask", math.inf, when_full=settings.redis.patience)
     return unmask_app(store, retry, follow_up=partial(index_or_search, store, retry))

@@ -15,7 +15,7 @@ from coatcheck.store.store import Store, may_evict
 log = logging.getLogger(__name__)
 
 _PAUSE = 1
-_TURNS_BETWEEN_LOOKS_AT_TOPICS = 60
+_ROUNDS_PER_TOPIC_CHECK = 60
 _MAY_WITNESS = frozenset({"mask", "control"})
 
 
@@ -47,15 +47,15 @@ class RedisWatch:
                 await self._store.key_check.announce()
 
     async def keep_comparing(self, _: Outbox) -> None:
-        """A new server is compared before its first request. This notices data that goes missing from a running one."""
-        for turn in count():
+        """Compares Redis with what Kafka has witnessed, each second, to notice data that a running server loses."""
+        for round_number in count():
             with suppress(StoreError):
                 async with self._store.writing():
                     found = await self._store.guard.compare()
                 metrics.HELD_BACK.set(len(found.held) + len(found.missing))
                 if _MAY_WITNESS.intersection(self._stages):
                     await self._store.journal.witness(found.unwitnessed)
-                if turn % _TURNS_BETWEEN_LOOKS_AT_TOPICS == 0:
+                if round_number % _ROUNDS_PER_TOPIC_CHECK == 0:
                     await self._store.guard.topics_made_anew()  # noted for `coatcheck status`
             await asyncio.sleep(_PAUSE)
 

@@ -1,4 +1,4 @@
-"""Moving the events that changes leave in Redis on to `ai.audit` and `ai.vectors`."""
+"""Publishing the events that wait in Redis, where a change stores them, to `ai.audit` and `ai.vectors`."""
 
 import asyncio
 from contextlib import suppress
