@@ -61,7 +61,7 @@ def embedding_request(
 
 
 async def keep_unchanged(store: IndexedStore, chunk: Chunk, plans: Sequence[tuple[Record, Plan]]) -> list[bool]:
-    """Indexes, with the vectors that it has, each document whose masked text is what it was. False for the others."""
+    """Reuses the stored vectors of documents whose masked text has not changed. Returns True for each of those."""
     before = await store.vectors.indexed([(plan.tenant.name, plan.entry.slot) for _, plan in plans])
     inserts: dict[int, Insert] = {}
     to_read = {}
@@ -83,6 +83,6 @@ async def keep_unchanged(store: IndexedStore, chunk: Chunk, plans: Sequence[tupl
 
 
 def announce(chunk: Chunk, record: Record, insert: Insert) -> None:
-    """For those who keep an index of their own."""
+    """Publishes a document's vectors on `ai.vectors`, for services that keep an index of their own."""
     event = put_event(insert.tenant, insert.task, insert.entry, insert.vectors)
     chunk.send(record, topics.VECTORS, insert.tenant, event)

@@ -19,13 +19,13 @@ from coatcheck.store.redis.errors import CommandFailed, StoreError
 
 _JOB_DOCUMENTS = 64
 _PAUSE = 0.2
-_MOST_PATIENCE = 16
+_MAX_BACKOFF_FACTOR = 16
 
 
 class _Progress(NamedTuple):
     state: object
     since: float
-    patience: float
+    wait: float
 
 
 class FanOut:
@@ -34,7 +34,7 @@ class FanOut:
         self._rebuilds = store.rebuilds
         self._primary = store.primary
         self._retry_after = retry_after
-        self._holder = secrets.token_hex(8)
+        self._worker_id = secrets.token_hex(8)
         self._last_progress: dict[str, _Progress] = {}
 
     async def __call__(self, outbox: Outbox) -> None:
@@ -57,7 +57,7 @@ class FanOut:
             await asyncio.sleep(0.01 if busy else _PAUSE)
 
     async def _leased(self, name: str) -> Status | None:
-        if not await self._rebuilds.lease(name, self._holder):
+        if not await self._rebuilds.lease(name, self._worker_id):
             return None
         if (status := await self._rebuilds.status(name)) is None:
             await self._rebuilds.drop(name)
@@ -83,14 +83,14 @@ class FanOut:
         return True
 
     def _has_stalled(self, status: Status) -> bool:
-        """Each fruitless retry doubles the wait, or a document that always fails would be paid for without end."""
+        """Whether it is time to retry. The wait doubles each time, as a document that always fails costs money."""
         now, state = time.monotonic(), (status.run.started, status.waiting, status.failed)
         last = self._last_progress.get(status.tenant)
         if last is None or last.state != state:
             self._last_progress[status.tenant] = _Progress(state, now, self._retry_after)
-        elif now - last.since > last.patience:
-            patience = min(2 * last.patience, _MOST_PATIENCE * self._retry_after)
-            self._last_progress[status.tenant] = _Progress(state, now, patience)
+        elif now - last.since > last.wait:
+            wait = min(2 * last.wait, _MAX_BACKOFF_FACTOR * self._retry_after)
+            self._last_progress[status.tenant] = _Progress(state, now, wait)
             return True
         return False
 

@@ -91,7 +91,7 @@ class IndexEntry(BaseModel):
 class IndexTask(BaseModel):
     """A ticket's `follow_up`: store the embeddings that come back as `entries`, or search with them."""
 
-    birth: str
+    birth: str  # the tenant's incarnation, under the name that stored tickets use
     generation: int
     epoch: int
     entries: list[IndexEntry] = []

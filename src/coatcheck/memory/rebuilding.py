@@ -73,7 +73,7 @@ class Rebuilder:
         return plans
 
     async def keep_unchanged(self, chunk: Chunk, plans: list[Plan]) -> list[Plan]:
-        """Returns the others, which need new vectors."""
+        """Reuses the vectors of unchanged documents. Returns the changed ones, which need new vectors."""
         changed: list[Plan] = []
         for some in calls_for(plans):
             kept = await self._retry(partial(keep_unchanged, self._store, chunk, [(chunk.records[0], p) for p in some]))
@@ -105,7 +105,7 @@ class Rebuilder:
                 calls += call[::2], call[1::2]
 
     async def _call(self, chunk: Chunk, plans: list[Plan]) -> str:
-        """Returns the provider's code, if it rejects the texts."""
+        """Has the texts embedded, and waits. Returns an error code, which is empty unless they are rejected."""
         [record], tenant, id = chunk.records, plans[0].tenant, uuid.uuid4().hex
         if record.progress.is_revoked:
             raise Abandoned
@@ -147,6 +147,6 @@ async def plans_for(
 
 
 def calls_for(plans: Iterable[Plan]) -> Iterator[list[Plan]]:
-    """Plans that go to the provider together. They must share an epoch, and the tenant may have changed among them."""
+    """Groups plans into provider calls. A call has one epoch, so a change of policy midway starts a new call."""
     for _, alike in groupby(plans, key=lambda each: each.tenant.epoch):
         yield from batched(alike, _PASSAGES_PER_CALL, lambda each: len(each.texts))

@@ -23,7 +23,7 @@ _Outcome = dict[str, Any] | Refusal
 
 
 async def index_or_search(store: IndexedStore, retry: RedisRetry, chunk: Chunk, replies: Replies) -> Replies:
-    """Puts the outcome in place of each reply's embeddings. Leaves out a rebuild's replies, which nobody waits for."""
+    """Returns each reply with a put's or a search's result as its body. Drops a rebuild's, which have no caller."""
     finished = await replies.together(partial(_finish, store, retry, chunk))
     return finished.only(lambda each: each.ticket.caller.id is not None)
 

@@ -138,10 +138,10 @@ def _to_mask(record: Record, request: Request, operation: MemoryOperation) -> To
 
 
 def _write(record: Record, outgoing: Outgoing, body: Put | Delete) -> Write:
-    """A replayed write counts from the place where it was first published."""
+    """A write that is replayed from a dead letter keeps its first offset and time, so it cannot undo a later one."""
     place = place_of(record)
     if first := replayed_place(record.headers):
-        # A sender who claimed a later time than the true one would keep the next writes from counting.
+        # Any sender can set this header. A time in the future would make all later writes look older.
         place = first._replace(timestamp=min(first.timestamp, record.timestamp))
     is_in_time = outgoing.deadline is None or outgoing.deadline > time.time()
     return Write(outgoing.body.tenant, body, place, is_replay=first is not None, may_store=is_in_time)

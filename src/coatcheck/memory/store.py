@@ -1,4 +1,4 @@
-"""The store, together with the memory index."""
+"""`Store`, extended with the memory index's documents, vectors and rebuilds."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property

@@ -38,7 +38,7 @@ class Write(NamedTuple):
     place: Place
     is_replay: bool = False
     may_store: bool = True
-    """False for a put that is to be refused, unless an earlier delivery has stored it already."""
+    """False once a put's deadline has passed. It then succeeds only if an earlier delivery has stored it."""
 
 
 class Stored(NamedTuple):

@@ -60,7 +60,7 @@ class Status(BaseModel):
 
     @property
     def needs_new_run(self) -> bool:
-        """A new generation cuts a run short. A new epoch waits, or frequent changes would let no run ever end."""
+        """A new generation restarts a run at once. A new epoch lets it end first, so that runs do end."""
         return self.run.generation != self.generation or (self.run.epoch != self.epoch and self.has_settled)
 
     @property
@@ -97,7 +97,7 @@ class Rebuilds:
         return await sorted_members(self._redis, REBUILDING)
 
     async def list_again_on(self, server: str) -> None:
-        """A restore or a fail-over may keep a document and lose its vectors. So each new server has them all listed."""
+        """Checks all documents again, once for each new Redis server: a restore or fail-over may lose vectors."""
         await _LIST_AGAIN.run(self._redis, server)
 
     async def status(self, name: str) -> Status | None:

@@ -47,7 +47,7 @@ class Insert(NamedTuple):
     task: IndexTask
     entry: IndexEntry
     vectors: Sequence[bytes] = ()
-    """None are needed if the index has this masked text already."""
+    """May be empty if the index has this masked text already."""
 
     @property
     def arguments(self) -> tuple[Any, ...]:

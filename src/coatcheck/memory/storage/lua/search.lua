@@ -8,7 +8,7 @@ local set = prefix .. 'vectors:' .. generation
 if redis.call('EXISTS', set) == 0 then return {is_rebuilding(prefix)} end
 if redis.call('VDIM', set) * 4 ~= #query then return {-1} end
 
--- One long document may fill the first places with its chunks, so look further until there are enough.
+-- One long document may fill the first places with its passages, so look further until there are enough.
 local count, results = limit * 4
 repeat
   local near = redis.call('VSIM', set, 'FP32', query, 'WITHSCORES', 'COUNT', count, 'EF', math.max(count, $EFFORT))
@@ -17,12 +17,12 @@ repeat
   table.sort(order, function(a, b) return tonumber(near[a + 1]) > tonumber(near[b + 1]) end)
   results = {}
   for _, i in ipairs(order) do
-    local slot, chunk = string.match(near[i], '(%x+):(%d+)')
+    local slot, passage = string.match(near[i], '(%x+):(%d+)')
     if not seen[slot] and #results < limit then
       seen[slot] = true
       local indexed = indexed_of(prefix, slot)
       if indexed and indexed.revision == revision_of(prefix, slot) then
-        results[#results + 1] = {slot, near[i + 1], indexed.spans[tonumber(chunk)]}
+        results[#results + 1] = {slot, near[i + 1], indexed.spans[tonumber(passage)]}
       end
     end
   end
