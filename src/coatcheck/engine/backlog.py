@@ -12,7 +12,7 @@ CHUNK_RECORDS = 128
 CHUNK_BYTES = 192 * 1024
 _LEAST_SHARE = 12
 _OVERHEAD_BYTES = 600
-# The headers that are handed on from a record to its output. Neither has room for a value.
+# The headers that are copied from a record to its output. Only hex digits pass, so no personal data can.
 _HANDED_ON = {
     "traceparent": re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}"),
     CORRELATION_HEADER: re.compile(rb"[0-9a-f]{32}"),
@@ -68,7 +68,7 @@ class Backlog:
         queue.append(record)
 
     def take(self) -> list[Record]:
-        """One round of the queues. A short queue makes a short chunk, as its records are done only with the last."""
+        """The next chunk. A tenant with few records keeps it small, since they are done only when all of it is."""
         keys = list(islice(self._queues, CHUNK_RECORDS))
         shortest = min(len(self._queues[key]) for key in keys)
         share = max(min(shortest, CHUNK_RECORDS // len(keys)), _LEAST_SHARE)

@@ -40,7 +40,7 @@ class Chunk:
         self.records = records
         self.outbox = outbox
         self.is_alone = is_alone
-        """It is one record in a task of its own, so it may wait without holding others up."""
+        """The chunk is a single record in a task of its own, so it may wait without holding others up."""
         self.is_under_way = False
         self.has_sent = False
         self.detached: dict[Record, Work | None] = {}
@@ -49,7 +49,7 @@ class Chunk:
         self._deliveries: dict[Delivery, str] = {}
 
     async def __aenter__(self) -> None:
-        # The engine has entered a lone record's chunk already when it hands that to the agent.
+        # If `is_alone`, the engine has entered the chunk before the agent does. Only the outer block counts.
         self._blocks.append(nullcontext() if self._blocks else self._supervise(self))
         await self._blocks[-1].__aenter__()
 
@@ -79,7 +79,7 @@ class Chunk:
         self.detached[record] = work
 
     def redo_alone(self, record: Record) -> None:
-        """Has the agent begin again with `record`, in a chunk and a task of its own."""
+        """Runs the agent's body again from the top, in a task of its own, on a chunk of just `record`."""
         self.detached[record] = None
 
 

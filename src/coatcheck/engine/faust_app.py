@@ -42,7 +42,7 @@ class _ChunkChannel(faust.Channel[Any]):
 
 class StageApp(faust.App):
     BootStrategy = _AgentsOnly
-    logger = logging.getLogger("faust")  # under our own name, its lines would be logged with their arguments
+    logger = logging.getLogger("faust")  # or logs.py would trust Faust's lines as ours, and print their arguments
 
     def __init__(self, stage: Stage, refuse: Refuse, *, large_records_alone: bool = False) -> None:
         """`refuse` answers for a record that the engine gives up on: it kills workers, or Kafka rejects its output."""

@@ -66,7 +66,7 @@ class Intake:
         return self.membership.active.is_set() and not self._is_closed
 
     async def take(self) -> list[Record]:
-        """The next chunk. Until `step_aside`, even a partition's next owner begins no later record."""
+        """The next chunk. Until `step_aside` is called, no worker begins a later record of the same partitions."""
         while True:
             await self.membership.active.wait()
             if not self._backlog or self._is_closed:
@@ -184,7 +184,7 @@ class Intake:
             self._seek(partition, wanted)
 
     def _steer(self) -> None:
-        """Puts the consumer where the progress on each partition needs it."""
+        """Pauses, resumes or seeks each partition, as its `Progress` asks."""
         if not self.assigned:
             return
         for partition, progress in self._owned.items():

@@ -1,4 +1,4 @@
-"""Noticing that a partition has lost records: to retention, to a broker's crash, or as its topic was made anew."""
+"""Noticing that a partition has lost records: by retention, a broker's crash, or its topic being recreated."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""The process around a worker."""
+"""Setting up a worker's process (logs, limits, event loop), and ending it with an exit status."""
 
 import gc
 import logging

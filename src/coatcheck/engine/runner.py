@@ -22,7 +22,7 @@ _QUICK_WORK = 0.3
 """Most work ends within this time, and so needs no handover."""
 _WAIT_BEFORE_SENDING = 0.5
 _WAIT_AFTER_SENDING = 15
-"""How long work may stand still once its partition has gone. Redoing what has been sent may repeat a paid call."""
+"""Seconds that work may idle after losing its partition. Longer once it has sent, as a redo may repeat a paid call."""
 
 
 class Runner:
@@ -64,7 +64,7 @@ class Runner:
         return max(handling_for, self._outbox.stalled_for) > _STUCK_AFTER
 
     async def stop(self, grace: float) -> None:
-        """Gives the partitions up at once, and the work that has begun `grace` seconds."""
+        """Gives the partitions up at once. Work that has begun gets `grace` seconds to finish."""
         deadline = time.monotonic() + grace
         self._stopping = True
         self.intake.close()
@@ -93,7 +93,7 @@ class Runner:
                     await asyncio.sleep(0.02)
 
     async def _keep_interrupting(self) -> None:
-        """Work that only waits, as for Redis or for its turn, is better done by its partition's next owner."""
+        """Cancels work that is only waiting, say for Redis, once its partition is lost. The next owner does it."""
         waiting_since: dict[Chunk, float] = {}
         while True:
             await asyncio.sleep(0.1)
@@ -168,7 +168,7 @@ class Runner:
 
     @asynccontextmanager
     async def _supervising(self, chunk: Chunk) -> AsyncIterator[None]:
-        """What `async with chunk` does."""
+        """Implements `async with chunk`: finishes the records after the block, or gives them back if it is cut off."""
         outer = CURRENT.set(chunk)
         try:
             async with asyncio.timeout(None) as interrupt:

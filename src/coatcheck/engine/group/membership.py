@@ -29,7 +29,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self.handover = Handover(commits, self.group)
         self.owned: dict[TopicPartition, Progress] = {}
         self.active = asyncio.Event()
-        """Set while Kafka has us down as the owner, so that records may be begun."""
+        """Set once a commit has named us as the partitions' owner. Only then may we begin records."""
         self._stage = stage
         self._consumer = consumer
         self._commits = commits

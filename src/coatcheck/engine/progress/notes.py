@@ -92,7 +92,7 @@ class Report(_Metadata):
 
     holder: str = ""
     beat: int = 0
-    """Differs from one report to the next, and so shows that the worker lives."""
+    """A heartbeat: it counts up with each report, and so shows that the worker is alive."""
     in_hand: str = ""
     finished: str = ""
     in_line: int | None = None

@@ -35,7 +35,7 @@ class Progress:
     def __init__(self, offset: int, inherited: Note, reports: Iterable[Report] = ()) -> None:
         """Starts from the last commit's offset and note, and from the reports of the holders that the note names."""
         self.owner = secrets.token_hex(6)
-        """Names this worker's time with the partition, in notes and reports."""
+        """A random id for this worker's ownership of the partition, used in notes and reports."""
         self.slot = next(slot for slot in count() if slot not in inherited.holders.values())
         self.is_revoked = False
         """Set once the partition has gone, or is about to go, to another worker."""
@@ -49,7 +49,7 @@ class Progress:
         self.loans: dict[str, Loan] = {}
         self.bookmark = inherited.bookmark
         self.pauses: dict[Bookmark, Bookmark] = {}
-        """The last record before a pause, to the first after it. The log may have been cut between the two."""
+        """Maps the last record before a gap in time to the first after it. The log may have been cut in that gap."""
         self.starts_a_fetch = True
         """The next record is the first of its fetch. The log cannot change within a fetch."""
         self.losses = inherited.losses
@@ -172,7 +172,7 @@ class Progress:
         """The offset and note to commit. `leaving` says that we give the partition up, and have not crashed."""
         offset = self.finished.first_missing()
         holders = {holder: loan.slot for holder, loan in self.loans.items()}
-        # A worker that is put out of its group cannot commit a goodbye, so each commit says where it would report.
+        # A worker that is expelled from its group cannot commit any more, so every commit names its slot for reports.
         if self.in_hand or not leaving:
             holders[self.owner] = self.slot
         note = Note(
