@@ -55,7 +55,7 @@ class DeadLetter(BaseModel):
         keys: MasterKeys,
         **readable: str | None,
     ) -> Self:
-        # Stored as it is when it can be: packing takes time that other tenants are waiting for.
+        # Level 0, which does not compress, unless it would not fit: compressing would hold up other tenants.
         packed = b"" if value is None else zlib.compress(value, level=int(len(value) > _MAX_KEPT_BYTES))
         kept = [(name, text.hex()) for name, text in headers if text and len(name) + len(text) <= _LONGEST_HEADER]
         head = orjson.dumps([refusal.message, None if key is None else key[:1024].hex(), *kept[-_MOST_HEADERS:]])
@@ -66,7 +66,7 @@ class DeadLetter(BaseModel):
     def open(self, keys: MasterKeys) -> Contents:
         head, _, packed = keys.open(base64.b64decode(self.sealed), "dead letter").partition(b"\n")
         message, key, *kept = orjson.loads(head)
-        # A letter without headers has the refusal's time, which is the nearest that we know to the publication's.
+        # An older letter does not say when its record was published. The time of the refusal is our best guess.
         _, partition, offset = self.origin.split(":")
         place = Place(int(partition), int(offset), int(self.time.timestamp() * 1000))
         headers = with_first_place([(name, bytes.fromhex(text)) for name, text in kept], place)

@@ -152,7 +152,7 @@ def parse_object(value: bytes | None) -> dict[str, Any]:
 
 
 def api_headers(headers: Iterable[tuple[str, bytes | None]], names: Collection[str]) -> dict[str, str]:
-    """The provider's version and feature switches, whose form leaves no room for other text."""
+    """The provider's version and feature headers. They are not scanned, so each must be or end in a date."""
     chosen = {name: (value or b"").decode("latin-1") for name, value in headers if name in names}
     for name, value in chosen.items():
         if not _DATED_SWITCHES.fullmatch(value):

@@ -1,4 +1,4 @@
-"""What an operator's rebuild or replay would take in, and what it would cost."""
+"""What an operator's rebuild or replay would cover, and how many provider calls it would cost."""
 
 import math
 from collections.abc import AsyncIterator, Mapping

@@ -164,7 +164,7 @@ async def replay_letters(
 
 
 def _opened(sealed: DeadLetter, store: Store) -> _Letter | str:
-    """Or why it cannot be replayed."""
+    """The opened letter, or else the reason why it cannot be replayed."""
     topic = sealed.origin.partition(":")[0]
     if topic in (topics.MASKED_REQUESTS, topics.PARKED_REQUESTS):
         return "masked under an earlier policy, so the caller must send the request again"
@@ -185,7 +185,7 @@ def _opened(sealed: DeadLetter, store: Store) -> _Letter | str:
 
 
 async def _batches(letters: AsyncIterator[tuple[str, DeadLetter]]) -> AsyncIterator[dict[str, DeadLetter]]:
-    """Each letter under the mark that records its replay."""
+    """Batches of letters. Each key is the mark that Redis keeps to show that the letter has been replayed."""
     batch: dict[str, DeadLetter] = {}
     async for name, letter in letters:
         # A name is used again when a topic is made anew; with the time it is unique.

@@ -23,7 +23,7 @@ from coatcheck.store.rollback.journal import JournalUnavailable
 from coatcheck.store.store import may_evict
 from coatcheck.store.tenants.records import Tenant, lost_tenant
 
-_KAFKA_PATIENCE = 60
+_KAFKA_TIMEOUT = 60
 _INPUTS = {
     "mask": topics.REQUESTS,
     "provider": topics.MASKED_REQUESTS,
@@ -63,7 +63,7 @@ async def _look_at_kafka(settings: Settings, seen: Overview) -> None:
     if not diagnosis.is_readable:
         return
     try:
-        async with asyncio.timeout(_KAFKA_PATIENCE):
+        async with asyncio.timeout(_KAFKA_TIMEOUT):
             await _look_at_stages(settings, seen)
     except (KafkaError, TimeoutError) as error:
         seen.problems.append(f"Kafka did not tell how the stages are doing ({type(error).__name__}): try again")
