@@ -51,6 +51,15 @@ async def test_mask_follows_a_change_that_its_cache_has_missed(mask, store, tena
     assert "kestrel" not in str(request["body"])
 
 
+async def test_an_identifier_that_a_put_teaches_is_masked_in_a_chat_of_the_same_chunk(mask, store, tenant):
+    await store.editor.apply(tenant, Change(data_map={"staff": {"fields": {"badge": "identifier"}}}), actor="test")
+    record = {"table": "staff", "fields": {"badge": "QX-48213"}}
+    put = {"id": "r-1", "tenant": tenant, "api": "memory.put", "body": {"document": "d", "record": record}}
+    await run_agent(mask, chat(tenant, "warm-up"))
+    sent = await run_agent(mask, chat(tenant, "r-0", "Is QX-48213 in?"), put, chat(tenant, "r-2", "And QX-48213?"))
+    assert ["QX-" in str(request["body"]) for request in sent.to("ai.requests.masked")] == [False] * 3
+
+
 async def test_unmask_restores_a_reply_and_dead_letters_a_foreign_ticket(mask, unmask, tenant):
     [request] = (await run_agent(mask, chat(tenant, "r-1"))).to("ai.requests.masked")
     reply = reply_to(request, completion(request["body"]["messages"][-1]["content"]))

@@ -96,7 +96,7 @@ async def test_the_providers_account_cannot_read_requests(site):
         ("provider", {topics.MASKED_REQUESTS, topics.PARKED_REQUESTS, topics.MASKED_REPLIES}),
         ("service", {topics.REQUESTS, topics.RESPONSES, topics.VECTORS}),
         ("upstream", {topics.TENANT_CHANGES, topics.TIER_CHANGES, topics.OPERATOR_RESPONSES}),
-        ("admin", {topics.TIER_CHANGES, topics.OPERATOR_RESPONSES, topics.TENANT_VERSIONS, topics.ERASURES}),
+        ("admin", {topics.TIER_CHANGES, topics.OPERATOR_RESPONSES}),
     ],
 )
 async def test_an_account_sees_only_its_own_topics(site, account, visible):

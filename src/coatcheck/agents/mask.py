@@ -5,6 +5,7 @@ from functools import partial
 
 from coatcheck import metrics
 from coatcheck.detect.findings import Category, Tier
+from coatcheck.dialects.registry import DIALECTS
 from coatcheck.engine.chunk import Chunks, Stage
 from coatcheck.engine.faust_app import StageApp
 from coatcheck.messages import topics
@@ -14,21 +15,26 @@ from coatcheck.stages.batch import Batch
 from coatcheck.stages.masker import Masker
 from coatcheck.stages.refusing import Refuser
 from coatcheck.stages.requests import (
-    OwnApi,
+    Prepare,
     audit,
-    mask_bodies,
-    model_call,
-    send_to_provider,
-    serve_own_apis,
+    mask_together,
+    prepare_each_api,
+    prepare_model_calls,
     with_reply_topics,
 )
+from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.store.store import Store
 
 STAGE = Stage("mask", topics.REQUESTS, capacity=24 * 2**20)
 
 
-def mask_app(settings: Settings, store: Store, masker: Masker, own_apis: Mapping[str, OwnApi]) -> StageApp:
+def mask_app(settings: Settings, store: Store, retry: RedisRetry, own_apis: Mapping[str, Prepare]) -> StageApp:
     """`own_apis` says who serves each API that is not a provider's, such as `handles.resolve`."""
+    apis: dict[str, Prepare] = {
+        **dict.fromkeys(DIALECTS, partial(prepare_model_calls, settings, store.keys)),
+        **own_apis,
+    }
+    masker = Masker(store, retry, enforces_quotas=True)
     refuser = Refuser(STAGE.name, store)
     app = StageApp(STAGE, refuser.refuse, large_records_alone=True)
     metrics.series(metrics.MASKED, each=Tier)
@@ -42,13 +48,10 @@ def mask_app(settings: Settings, store: Store, masker: Masker, own_apis: Mapping
                 requests = await records.each(lambda r, _: parse_request(r.key, r.value, settings.max_request_bytes))
                 requests = await with_reply_topics(chunk, requests)
 
-                calls = requests.only(lambda request: request.api not in own_apis)
-                bodies = await calls.each(lambda _, request: model_call(settings, request), is_quick=True)
-                masked = await mask_bodies(masker, chunk, calls, bodies)
-                sent = await masked.each(partial(send_to_provider, store.keys, chunk), is_quick=True)
-                audit(chunk, sent)
-
-                await serve_own_apis(own_apis, chunk, requests)
+                prepared = await prepare_each_api(apis, chunk, requests)
+                masked = await mask_together(masker, chunk, requests, prepared)
+                for api in prepared:  # for a model call, this sends the request on
+                    audit(chunk, await api.serve(masked.among(api.bodies)))
                 await refuser.refuse_all(chunk, records.refused)
 
     return app

@@ -1,6 +1,7 @@
 """Running one stage: handing chunks to its agent, and finishing their records once Kafka has the output."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
@@ -130,7 +131,7 @@ class Runner:
     async def _suspects(self, records: list[Record]) -> Chunks:
         """After crashes: one record at a time, each named in a commit first, so the next worker knows the culprit."""
         for record in records:
-            if (progress := record.progress).is_revoked or self.failure.done():
+            if (progress := record.progress).is_revoked:
                 self.intake.release([record])
                 continue
             progress.suspect = record.offset
@@ -144,17 +145,19 @@ class Runner:
                 yield self._chunk_of([record])
                 if is_large and (its_work := self._work - earlier_work):
                     await asyncio.wait(its_work, timeout=_WATCH_LARGE_SUSPECT)
+            if self.failure.done():
+                return  # the suspect stays in the commit
             progress.suspect = None
             await self.intake.commit()
             self._handling_since = time.monotonic()
 
     def _chunk_of(self, records: list[Record]) -> Chunk:
-        if self._app.large_records_alone:
-            for record in records:
-                if len(record.value) > LARGE_BYTES:
-                    self._spawn(self._run_alone(record, self._run_agent_in_turn))
-            records = [record for record in records if len(record.value) <= LARGE_BYTES]
-        return Chunk(records, self._outbox, self._supervising)
+        limit = LARGE_BYTES if self._app.large_records_alone else math.inf
+        chunk = Chunk([record for record in records if len(record.value) <= limit], self._outbox, self._supervising)
+        for record in records:
+            if len(record.value) > limit:
+                chunk.detach(record, self._run_agent_in_turn)
+        return chunk
 
     async def _run_agent_in_turn(self, chunk: Chunk) -> None:
         async with turn_of(self.intake, *chunk.records):
@@ -176,7 +179,7 @@ class Runner:
                 yield
         except Exception as error:
             if isinstance(error, Abandoned) or interrupt.expired():
-                self.intake.release(chunk.records)
+                self.intake.release({*chunk.records, *chunk.detached})
             else:
                 self._fail(error)
             return

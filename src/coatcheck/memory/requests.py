@@ -4,6 +4,7 @@ A document is stored as it was written. Only its masked text goes to the provide
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -23,9 +24,9 @@ from coatcheck.messages.envelope import Request, parse_body
 from coatcheck.messages.erasures import DocumentDeleted
 from coatcheck.messages.vectors import vector_event
 from coatcheck.stages.batch import Batch
-from coatcheck.stages.masker import Masker, ToMask
+from coatcheck.stages.masker import ToMask
 from coatcheck.stages.refusing import place_of
-from coatcheck.stages.requests import Outgoing, Requests, answer, audit, mask_bodies
+from coatcheck.stages.requests import Outgoing, Prepared, Requests, answer
 from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.store.traffic.quotas import INDEX_BYTES_PER_BYTE, INDEX_BYTES_PER_DOCUMENT
 
@@ -35,13 +36,12 @@ _DELETIONS_AT_ONCE = 16
 
 
 class MemoryApi:
-    def __init__(self, store: IndexedStore, retry: RedisRetry, masker: Masker) -> None:
+    def __init__(self, store: IndexedStore, retry: RedisRetry) -> None:
         self._store = store
         self._retry = retry
-        self._masker = masker
         self._deleting = asyncio.Semaphore(_DELETIONS_AT_ONCE)
 
-    async def serve(self, chunk: Chunk, requests: Requests) -> None:
+    async def prepare(self, chunk: Chunk, requests: Requests) -> Prepared:
         operations = await requests.each(lambda _, request: _parse(request))
         operations = await operations.together(self._if_supported)
         # A deletion waits for Kafka, and the chunk's other requests should not.
@@ -50,10 +50,13 @@ class MemoryApi:
             operations = operations.only(lambda each: not isinstance(each, Delete))
             for record in deletions:
                 chunk.redo_alone(record)
-        async with self._deleting if deletions and chunk.is_alone else nullcontext():
-            bodies = await operations.each(lambda key, each: _to_mask(key, requests[key], each), is_quick=True)
-            masked = await mask_bodies(self._masker, chunk, requests, bodies)
-            audit(chunk, await masked.together(partial(self._carry_out, chunk, operations)))
+        bodies = await operations.each(lambda key, each: _to_mask(key, requests[key], each), is_quick=True)
+
+        async def serve(masked: Batch[Record, Outgoing]) -> Batch[Record, Outgoing]:
+            async with self._deleting if deletions and chunk.is_alone else nullcontext():
+                return await masked.together(partial(self._carry_out, chunk, operations))
+
+        return Prepared(bodies, serve)
 
     async def _if_supported(self, operations: Batch[Record, MemoryOperation]) -> Batch[Record, MemoryOperation]:
         if not await self._retry(self._store.vectors.are_supported):
@@ -72,7 +75,7 @@ class MemoryApi:
         # Kafka learns of a deletion before Redis does, so that no older copy of Redis can undo it.
         deletions = [_deletion(write) for write in writes.values() if isinstance(write.body, Delete)]
         await self._retry(partial(self._store.journal.record, deletions))
-        revisions = await self._retry(partial(self._store_writes, writes))
+        revisions = await self._retry(partial(self._store_writes, writes, masked))
         plans = {
             record: Plan.of(masked[record].body, write.body, revisions[record])
             for record, write in writes.items()
@@ -105,9 +108,12 @@ class MemoryApi:
                 reply(outgoing.request, {"document": operation.document})
         return {record: outgoing for record, outgoing in masked.items() if revisions.get(record) != OUT_OF_DATE}
 
-    async def _store_writes(self, writes: dict[Record, Write]) -> dict[Record, int]:
+    async def _store_writes(self, writes: dict[Record, Write], masked: Mapping[Record, Outgoing]) -> dict[Record, int]:
+        """Looks at the deadlines anew on each try, as they may pass during an outage."""
+        now = time.time()
+        due = [write._replace(may_store=(masked[key].deadline or math.inf) > now) for key, write in writes.items()]
         async with self._store.writing():
-            return dict(zip(writes, await self._store.documents.write(list(writes.values())), strict=True))
+            return dict(zip(writes, await self._store.documents.write(due), strict=True))
 
     def _embed(
         self,
@@ -143,8 +149,7 @@ def _write(record: Record, outgoing: Outgoing, body: Put | Delete) -> Write:
     if first := replayed_place(record.headers):
         # Any sender can set this header. A time in the future would make all later writes look older.
         place = first._replace(timestamp=min(first.timestamp, record.timestamp))
-    is_in_time = outgoing.deadline is None or outgoing.deadline > time.time()
-    return Write(outgoing.body.tenant, body, place, is_replay=first is not None, may_store=is_in_time)
+    return Write(outgoing.body.tenant, body, place, is_replay=first is not None)
 
 
 def _deletion(write: Write) -> DocumentDeleted:

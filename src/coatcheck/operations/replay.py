@@ -76,7 +76,7 @@ class _WhatHappenedSince:
             if isinstance(letter := _opened(sealed, store), str):
                 continue
             if letter.tenant and letter.tenant not in self._tenants:
-                self._tenants |= await store.tenants.load([letter.tenant])
+                self._tenants |= await store.tenants.load([letter.tenant], fresh=True)
             if letter.topic in _OVERTAKEN and (tenant := caller_of(letter.contents.value).tenant):
                 await self._note_changes(store, tenant, letter.topic)
             elif letter.request and not letter.is_write and not again:

@@ -1,7 +1,7 @@
 """Taking many items through a series of steps, where one item's failure spares the rest."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Container, Hashable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from time import monotonic
 from typing import Any, TypeVar
@@ -87,6 +87,9 @@ class Batch(dict[K, T]):
 
     def only(self, condition: Callable[[T], object]) -> "Batch[K, T]":
         return self._with([(key, item) for key, item in self.items() if condition(item)])
+
+    def among(self, keys: Container[K]) -> "Batch[K, T]":
+        return self._with([(key, item) for key, item in self.items() if key in keys])
 
     def _with(self, items: Iterable[tuple[K, Any]]) -> "Batch[K, Any]":
         return Batch(items, self.refused, is_large=self.is_large)

@@ -18,7 +18,7 @@ from coatcheck.stages.refusing import refusing
 
 log = logging.getLogger(__name__)
 
-_TASK_BYTES = 6000
+TASK_BYTES = 6000
 """Roughly what a waiting call holds beside its record."""
 
 
@@ -34,7 +34,7 @@ async def call_and_reply(provider: Provider, request: MaskedRequest, chunk: Chun
     def send(reply: MaskedReply) -> None:
         chunk.send(record, topics.MASKED_REPLIES, request.tenant, encode(reply))
 
-    with refusing(refuse_call, chunk, record), provider.lanes[request.tenant].holding(record.weight + _TASK_BYTES):
+    with refusing(refuse_call, chunk, record), provider.lanes[request.tenant].holding(record.weight + TASK_BYTES):
         is_redone = record.offset < record.progress.redone_until
         forwarder = StreamForwarder(request, send, is_redone=is_redone) if request.body.get("stream") else None
         body, failed = None, None

@@ -23,7 +23,6 @@ from coatcheck.store.tenants.records import Tenant, UnknownTenant
 
 log = logging.getLogger(__name__)
 
-NO_REPLY_TOPIC = "unknown_reply_topic"
 _WAIT_FOR_A_SHIELD = 0.05
 
 
@@ -76,7 +75,7 @@ class Refuser:
     ) -> None:
         """By default, the caller is whoever the record's own `id`, `tenant` and `reply_to` name."""
         caller = caller or caller_of(record.value)
-        if refusal.code == NO_REPLY_TOPIC:
+        if refusal.code == "unknown_reply_topic":
             caller = caller._replace(reply_to=topics.RESPONSES)
         readable = {
             "stage": self._stage,

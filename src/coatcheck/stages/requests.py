@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from aiokafka.errors import KafkaError
@@ -22,15 +23,12 @@ from coatcheck.shield.keys import MasterKeys
 from coatcheck.shield.log_safe import quotable
 from coatcheck.stages.batch import Batch
 from coatcheck.stages.masker import MaskedBody, Masker, ToMask
-from coatcheck.stages.refusing import NO_REPLY_TOPIC
 from coatcheck.store.tenants.records import Tenant
 from coatcheck.store.traffic.quotas import BYTES_PER_ENTRY
 
 log = logging.getLogger(__name__)
 
 Requests = Batch[Record, Request]
-OwnApi = Callable[[Chunk, Requests], Awaitable[None]]
-"""Serves requests that coatcheck answers itself, such as `handles.resolve`."""
 
 
 class Outgoing(NamedTuple):
@@ -62,6 +60,17 @@ class Outgoing(NamedTuple):
         )
 
 
+class Prepared(NamedTuple):
+    """Requests for one API: what must be masked for each, and what is to be done with them after that."""
+
+    bodies: Batch[Record, ToMask]
+    serve: Callable[[Batch[Record, Outgoing]], Awaitable[Batch[Record, Outgoing]]]
+
+
+Prepare = Callable[[Chunk, Requests], Awaitable[Prepared | None]]
+"""Takes on the requests for some APIs. None if it has nothing to mask."""
+
+
 async def with_reply_topics(chunk: Chunk, requests: Requests) -> Requests:
     """Refuses requests whose `reply_to` topic does not exist, before a provider is paid for the reply."""
     try:
@@ -69,19 +78,23 @@ async def with_reply_topics(chunk: Chunk, requests: Requests) -> Requests:
     except KafkaError:
         return requests  # Kafka is away. If the topic is missing too, the reply will be dead-lettered
     message = "field reply_to: there is no such topic; `coatcheck topics apply --reply-topic` makes one"
-    return requests.without({r: Refusal(NO_REPLY_TOPIC, message) for r in requests if requests[r].reply_to in missing})
+    refusal = Refusal("unknown_reply_topic", message)
+    return requests.without({r: refusal for r in requests if requests[r].reply_to in missing})
 
 
-async def serve_own_apis(own_apis: Mapping[str, OwnApi], chunk: Chunk, requests: Requests) -> None:
-    groups: dict[OwnApi, dict[Record, Request]] = {}
+async def prepare_each_api(apis: Mapping[str, Prepare], chunk: Chunk, requests: Requests) -> list[Prepared]:
+    groups: dict[Prepare, dict[Record, Request]] = {}
     for record, request in requests.items():
-        if serve := own_apis.get(request.api):
-            groups.setdefault(serve, {})[record] = request
-    for serve, group in groups.items():
-        await serve(chunk, requests.sort_out(group))
+        groups.setdefault(apis[request.api], {})[record] = request
+    return list(filter(None, [await prepare(chunk, requests.sort_out(group)) for prepare, group in groups.items()]))
 
 
-def model_call(settings: Settings, request: Request) -> ToMask:
+async def prepare_model_calls(settings: Settings, keys: MasterKeys, chunk: Chunk, requests: Requests) -> Prepared:
+    bodies = await requests.each(lambda _, request: _model_call(settings, request), is_quick=True)
+    return Prepared(bodies, lambda masked: masked.each(partial(_send_to_provider, keys, chunk), is_quick=True))
+
+
+def _model_call(settings: Settings, request: Request) -> ToMask:
     dialect = DIALECTS[request.api]
     if request.provider not in settings.providers:
         raise Refusal("unknown_provider", "field provider: the operator has configured none of that name")
@@ -90,10 +103,14 @@ def model_call(settings: Settings, request: Request) -> ToMask:
     return ToMask(request.tenant, dialect, request.body, BYTES_PER_ENTRY if dialect.leaves_memo(request.body) else 0)
 
 
-async def mask_bodies(
-    masker: Masker, chunk: Chunk, requests: Requests, bodies: Batch[Record, ToMask]
+async def mask_together(
+    masker: Masker, chunk: Chunk, requests: Requests, prepared: list[Prepared]
 ) -> Batch[Record, Outgoing]:
-    """A request whose tenant is still loading is redone in a task of its own, so that the others need not wait."""
+    """As one batch, so that an identifier which one request teaches is masked in all the others, whatever their API.
+
+    A request whose tenant is still being loaded is done alone, so that the others need not wait for that.
+    """
+    bodies = requests.sort_out({record: body for each in prepared for record, body in each.bodies.items()})
     masked: dict[Record, MaskedBody] = {}
     for record, outcome in (await masker.mask(bodies, skip_cold_tenants=not chunk.is_alone)).items():
         if isinstance(outcome, MaskedBody):
@@ -107,7 +124,7 @@ async def mask_bodies(
     return await bodies.sort_out(masked).each(outgoing, is_quick=True)
 
 
-def send_to_provider(keys: MasterKeys, chunk: Chunk, record: Record, outgoing: Outgoing) -> Outgoing:
+def _send_to_provider(keys: MasterKeys, chunk: Chunk, record: Record, outgoing: Outgoing) -> Outgoing:
     request, dialect = outgoing.request, DIALECTS[outgoing.request.api]
     ticket = outgoing.ticket(request.api, json_output=dialect.wants_json(request.body))  # type: ignore[arg-type]
     message = MaskedRequest(

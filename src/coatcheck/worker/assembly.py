@@ -21,9 +21,8 @@ from coatcheck.memory.requests import OPERATIONS, MemoryApi
 from coatcheck.memory.store import IndexedStore
 from coatcheck.providers.provider import Provider
 from coatcheck.settings import Settings
-from coatcheck.stages.masker import Masker
 from coatcheck.stages.refusing import Refuser
-from coatcheck.stages.requests import OwnApi
+from coatcheck.stages.requests import Prepare
 from coatcheck.stages.resolve import resolve_all
 from coatcheck.store.redis.retry import RedisRetry
 from coatcheck.worker.redis_watch import RedisWatch
@@ -68,10 +67,9 @@ async def run_worker(names: Collection[str], settings: Settings) -> None:
 def mask_with_own_apis(settings: Settings, store: IndexedStore) -> StageApp:
     scan("Loads the detector before Ilka Brandvold's request, from +44 20 7946 0000, has to wait for it.")
     retry = RedisRetry("mask", settings.redis.patience)
-    masker = Masker(store, retry, enforces_quotas=True)
-    own_apis: dict[str, OwnApi] = dict.fromkeys(OPERATIONS, MemoryApi(store, retry, masker).serve)
+    own_apis: dict[str, Prepare] = dict.fromkeys(OPERATIONS, MemoryApi(store, retry).prepare)
     own_apis["handles.resolve"] = partial(resolve_all, store, retry, Refuser("mask", store))
-    return mask_app(settings, store, masker, own_apis)
+    return mask_app(settings, store, retry, own_apis)
 
 
 def unmask_with_memory(settings: Settings, store: IndexedStore) -> StageApp:

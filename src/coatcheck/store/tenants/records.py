@@ -192,12 +192,16 @@ class Tenants:
             tenants |= {name: self._cache[name] for name in names if name in self._cache}
         if wanted := [name for name in names if name not in tenants]:
             tenants |= await self._read(wanted)
-            if absent := [name for name in wanted if self._may_be_lost(name, tenants[name])]:
-                tenants |= dict.fromkeys((await self._guard.compare(absent)).missing, lost_tenant())
+            if doubtful := [name for name in wanted if self._is_behind_kafka(name, tenants[name])]:
+                missing = (await self._guard.compare(doubtful)).missing
+                tenants |= await self._read(doubtful) | dict.fromkeys(missing, lost_tenant())
         return tenants
 
-    def _may_be_lost(self, name: str, tenant: Tenant | Refusal) -> bool:
-        return isinstance(tenant, UnknownTenant) and self._guard.witnessed(name).exists
+    def _is_behind_kafka(self, name: str, tenant: Tenant | Refusal) -> bool:
+        witnessed = self._guard.witnessed(name)
+        if isinstance(tenant, Tenant):
+            return tenant.last_change < witnessed.number and not tenant.hold
+        return isinstance(tenant, UnknownTenant) and witnessed.exists
 
     async def _read(self, names: list[str]) -> dict[str, Tenant | Refusal]:
         pipeline = self._redis.pipeline(transaction=False)
