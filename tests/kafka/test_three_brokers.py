@@ -28,7 +28,11 @@ async def test_nothing_is_lost_repeated_or_made_with_too_few_replicas_and_status
         async with Operator.open(kafka) as operator:
             await operator.create("busy", 6, {"min.insync.replicas": "2"}, replicas=3)
             await operator.create(topics.AUDIT, 3, replicas=2)
-        assert "topic ai.audit is short of replicas, with 2 of 3" in await problems(kafka)
+
+        async def names_the_short_topic():
+            return "topic ai.audit is short of replicas, with 2 of 3" in await problems(kafka)
+
+        await until(names_the_short_topic)  # a broker hears of a new topic a moment after the controller
 
         values = [b"%d" % number for number in range(600)]
         async with asyncio.timeout(60), reading(kafka, "busy") as consumer, Outbox.open(kafka) as outbox:
